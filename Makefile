@@ -1,0 +1,38 @@
+PYTHON ?= python3
+# The folder that holds the public data sets which the benchmarks read (docs/benchmarks.md).
+DATA ?= ../shared/data
+BIN := .venv/bin
+INSTALLED := .venv/installed
+
+.PHONY: demo test test-all lint bench schemas lock
+
+demo: $(INSTALLED)
+	$(BIN)/storymark demo
+
+test: $(INSTALLED)
+	$(BIN)/pytest
+
+test-all: test
+	$(BIN)/pytest -m heavy
+
+lint: $(INSTALLED)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: $(INSTALLED)
+	$(BIN)/python -m benchmarks --data $(DATA) $(ONLY)
+
+schemas: $(INSTALLED)
+	$(BIN)/python -m storymark_api.describe schemas
+
+# Needs uv.
+lock:
+	uv pip compile -q pyproject.toml --extra local --group dev --universal --python-version 3.11 \
+		--no-header --no-annotate -o requirements.lock
+
+$(INSTALLED): pyproject.toml requirements.lock
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --requirement requirements.lock --editable .
+	touch $@

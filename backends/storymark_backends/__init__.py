@@ -1,0 +1,1 @@
+"""What Storymark runs on: Redis, Qdrant, the embedder, the model and the wake-up."""

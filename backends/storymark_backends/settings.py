@@ -1,0 +1,70 @@
+"""Settings, from the environment or a `.env` file. `docs/settings.md` describes each."""
+
+from pathlib import Path
+from typing import Self
+
+import platformdirs
+from pydantic import Field, HttpUrl, SecretStr, ValidationError, field_validator
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from storymark_schemas.errors import InvalidInput
+
+LOCAL = "local"
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(
+        env_prefix="STORYMARK_",
+        env_file=".env",
+        env_file_encoding="utf-8-sig",
+        env_parse_none_str="",
+        extra="ignore",
+    )
+
+    data_dir: Path = Field(default_factory=lambda: platformdirs.user_data_path("storymark"))
+    cache_dir: Path = Field(default_factory=lambda: platformdirs.user_cache_path("storymark"))
+    redis_url: str | None = None
+    qdrant_url: HttpUrl | None = None
+    qdrant_api_key: SecretStr | None = None
+
+    model: str | None = None
+    local_model: str = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
+    api_key: SecretStr | None = Field(None, validation_alias="OPENAI_API_KEY")
+    base_url: str | None = Field(None, validation_alias="OPENAI_BASE_URL")
+    model_timeout: float = Field(180, gt=0)
+
+    chunk_tokens: int = Field(2000, ge=100)
+    questions_per_call: int = Field(8, ge=1)
+    passes_at_once: int = Field(4, ge=1)
+    lease_seconds: float = Field(30, ge=1)
+
+    @field_validator("data_dir", "cache_dir")
+    @classmethod
+    def _absolute(cls, path: Path) -> Path:
+        return path.expanduser().absolute()
+
+    @classmethod
+    def load(cls) -> Self:
+        try:
+            settings = cls()
+        except ValidationError as error:
+            raise InvalidInput.of(
+                {**fault, "loc": [f"STORYMARK_{fault['loc'][0]}".upper()]}
+                for fault in error.errors()
+            ) from error
+        return settings.with_model(settings.model)
+
+    def with_model(self, model: str | None) -> Self:
+        """These settings for another model. The local one is slow, so it is asked less at once."""
+        small = {"chunk_tokens": 600, "questions_per_call": 1, "passes_at_once": 1}
+        defaults = {k: v for k, v in small.items() if k not in self.model_fields_set}
+        return self.model_copy(update={"model": model, **(defaults if model == LOCAL else {})})
+
+    def environment(self) -> dict[str, str]:
+        """The variables that give a child process these settings."""
+        variables = {}
+        for name, value in self:
+            key = type(self).model_fields[name].validation_alias or f"STORYMARK_{name.upper()}"
+            plain = value.get_secret_value() if isinstance(value, SecretStr) else value
+            variables[str(key)] = "" if plain is None else str(plain)
+        return variables

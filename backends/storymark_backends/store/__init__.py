@@ -1,0 +1,20 @@
+"""Redis, where the log and all derived memory live. `lua/shared/keys.lua` lists the keys."""
+
+from storymark_backends.store.connection import Connection
+from storymark_backends.store.feed import Feed
+from storymark_backends.store.inbox import Inbox
+from storymark_backends.store.log import Log
+from storymark_backends.store.reports import Reports
+from storymark_backends.store.views import Views
+from storymark_backends.store.work import Work
+
+
+class Store:
+    def __init__(self, url: str) -> None:
+        self.connection = Connection(url)
+        self.log = Log(self.connection)
+        self.inbox = Inbox(self.connection)
+        self.views = Views(self.connection)
+        self.work = Work(self.connection)
+        self.feed = Feed(self.connection)
+        self.reports = Reports(self.connection)

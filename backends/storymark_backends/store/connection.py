@@ -1,0 +1,87 @@
+"""The connection to Redis, and the Lua scripts that are run over it."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from hashlib import sha1
+from importlib.resources import files
+from typing import Any
+
+import orjson
+from redis import exceptions
+from redis.asyncio import BlockingConnectionPool, Redis
+
+from storymark_schemas.errors import InvalidInput, Unavailable
+
+ROOT = "storymark:"
+LAYOUT = 1
+SOCKET_TIMEOUT = 10
+
+
+class Connection:
+    def __init__(self, url: str) -> None:
+        self.address = re.sub(r"//.*@|password=[^&]*", lambda m: "//" * (m[0][0] == "/"), url)
+        try:
+            pool = BlockingConnectionPool.from_url(
+                url, max_connections=64, socket_timeout=SOCKET_TIMEOUT, socket_connect_timeout=3
+            )
+        except ValueError as error:
+            raise InvalidInput(f"STORYMARK_REDIS_URL: {error}") from error
+        self.redis = Redis.from_pool(pool)
+
+    async def check(self) -> None:
+        """Make sure that Redis answers, and that this version can read what it holds."""
+        with self.translated():
+            version = str((await self.redis.info("server"))["redis_version"])
+            if int(version.partition(".")[0]) < 7:
+                raise Unavailable(f"Redis at {self.address} is {version}; Storymark needs 7.0.")
+            layout = await self.redis.get(ROOT + "layout")
+            if layout is None:
+                await self.redis.setnx(ROOT + "layout", LAYOUT)
+            elif int(layout) != LAYOUT:
+                raise Unavailable(
+                    f"Redis at {self.address} holds layout {int(layout)}, but this Storymark "
+                    f"reads layout {LAYOUT}. Upgrade Storymark."
+                )
+
+    async def run(self, script: str, *blobs: bytes, **args: object) -> Any:
+        """Run `lua/{script}.lua`, and decode its reply. Arguments that are None are left out."""
+        source, sha = _script(script)
+        argv = orjson.dumps({name: value for name, value in args.items() if value is not None})
+        with self.translated():
+            while True:
+                try:
+                    reply = await self.redis.evalsha(sha, 0, argv, *blobs)
+                except exceptions.NoScriptError:
+                    reply = await self.redis.eval(source, 0, argv, *blobs)
+                # A script with much to do stops at its bound, so that it never holds Redis long.
+                if reply != b'"again"':
+                    return orjson.loads(reply)
+
+    @contextmanager
+    def translated(self) -> Iterator[None]:
+        try:
+            yield
+        except exceptions.OutOfMemoryError as error:
+            raise Unavailable(f"Redis at {self.address} is full. Raise its maxmemory.") from error
+        except (exceptions.ConnectionError, exceptions.TimeoutError) as error:
+            raise Unavailable(
+                f"Cannot reach Redis at {self.address} ({str(error).rstrip('.')}). "
+                "Start it, or correct STORYMARK_REDIS_URL."
+            ) from error
+        except exceptions.RedisError as error:
+            raise Unavailable(f"Redis at {self.address} refused a command: {error}") from error
+
+    async def close(self) -> None:
+        await self.redis.aclose()
+
+
+@cache
+def _script(name: str) -> tuple[str, str]:
+    """A script's source, with the shared files that its second line includes, and its SHA-1."""
+    folder = files(__package__) / "lua"
+    flags, include, body = (folder / f"{name}.lua").read_text("utf-8").split("\n", 2)
+    shared = [(folder / "shared" / f"{n}.lua").read_text("utf-8") for n in include.split()[2:]]
+    source = "\n".join([flags, *shared, body])
+    return source, sha1(source.encode()).hexdigest()

@@ -1,0 +1,16 @@
+#!lua
+-- include keys rules entries
+-- Logs the bookmark {id}, {body} as declared for the character {name}, who may have {most}.
+
+local story = story_to_write(args.story)
+local name = resolve(story, {args.name})[1]
+local ids, at = declarations(story, name)
+local before = at[args.id]
+if not before and #ids >= args.most then return 'null' end
+
+local body = '{"character":' .. cjson.encode(name) .. ',' .. args.body:sub(2)
+if not before or fetch(story, 'log', {before})[1]:match(',(.*)') ~= body:sub(2) then
+  write_entries(story, args.story, {body})
+  call('ZADD', story.key .. ':declared:' .. name, story.head, args.id .. ':' .. story.head)
+end
+return cjson.encode(story.head)

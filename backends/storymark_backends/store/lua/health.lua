@@ -1,0 +1,10 @@
+#!lua flags=allow-oom
+-- include keys demand
+-- The state of the whole deployment.
+
+return cjson.encode({
+  degraded = workers() or cjson.null,
+  due = call('ZCARD', ROOT .. 'due:pass'),
+  inbox = call('XLEN', ROOT .. 'inbox'),
+  dead_letters = call('XLEN', ROOT .. 'inbox:dead'),
+})

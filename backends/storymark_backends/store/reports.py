@@ -1,0 +1,30 @@
+"""Reports on stories, and on the deployment."""
+
+from storymark_backends.store.connection import ROOT, Connection
+from storymark_backends.store.log import no_such_story
+from storymark_schemas.fields import fold
+from storymark_schemas.status import Health, StoryStatus, StorySummary
+
+
+class Reports:
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+
+    async def stories(self) -> list[StorySummary]:
+        redis = self._connection.redis
+        pipeline = redis.pipeline(transaction=False)
+        with self._connection.translated():
+            ids = {name: id async for name, id in redis.hscan_iter(ROOT + "stories", count=1000)}
+            for _, id in sorted(ids.items()):
+                pipeline.hmget(f"{ROOT}story:{id.decode()}", ["name", "head"])
+            rows = await pipeline.execute()
+        return [StorySummary(name=name, position=head) for name, head in rows]
+
+    async def status(self, story: str) -> StoryStatus:
+        reply = await self._connection.run("status", story=fold(story))
+        if reply is None:
+            raise no_such_story(story)
+        return StoryStatus(**reply)
+
+    async def health(self) -> Health:
+        return Health(**await self._connection.run("health"))

@@ -1,0 +1,1 @@
+"""BOOKMARKS: standing questions about a story, each synced only when it is needed."""

@@ -1,0 +1,26 @@
+"""What a step needs of a model."""
+
+from typing import Any, Protocol, TypeVar
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from storymark_memory.prompts import Prompt
+
+
+class Reply(BaseModel):
+    # Strict structured output wants closed objects; a reply with a field too many is still read.
+    model_config = ConfigDict(
+        json_schema_extra={"additionalProperties": False}, coerce_numbers_to_str=True
+    )
+
+
+R = TypeVar("R", bound=Reply)
+
+
+class Model(Protocol):
+    async def ask(self, prompt: Prompt, reply: type[R]) -> R: ...
+
+
+def at_most(items: int) -> Any:
+    """Stops a small model from going on for ever, without refusing a reply that ignores it."""
+    return Field(json_schema_extra={"maxItems": items})

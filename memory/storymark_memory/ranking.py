@@ -1,0 +1,60 @@
+"""From the scores of a search to an order."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from storymark_backends.index.adapter import Hits
+from storymark_backends.index.words import terms
+from storymark_backends.store.views import Spans
+from storymark_memory import text
+from storymark_schemas.events import Event
+
+# `docs/benchmarks.md` says what these were tuned on.
+MEANING_WEIGHT = 1.0
+NEIGHBOUR_SHARES = {-2: 0.15, -1: 0.25, 1: 0.4, 2: 0.2}
+ACTOR_LIFT = 0.6
+
+REACH = max(NEIGHBOUR_SHARES)
+UNRELATED = 0.15
+"""A cosine that texts reach with nothing in common."""
+RELATED = 0.4
+
+
+@dataclass
+class Found:
+    words: Hits = field(default_factory=dict)
+    meaning: Hits = field(default_factory=dict)
+
+    def scores(self) -> dict[Any, float]:
+        """Both lists on one scale, and summed; best first."""
+        scores = _scaled(self.words, 0)
+        # What is missing from a full list scored no more than its last.
+        floor = max(UNRELATED, min(self.meaning.values(), default=0) * (len(self.meaning) > 20))
+        for ref, score in _scaled(self.meaning, floor).items():
+            scores[ref] = scores.get(ref, 0) + MEANING_WEIGHT * score
+        return dict(sorted(scores.items(), key=lambda item: -item[1]))
+
+    def bears(self, ref: object) -> bool:
+        """Whether it is about the query at all: a search by meaning always finds something."""
+        return ref in self.words or self.meaning.get(ref, 0) >= RELATED
+
+    def __or__(self, other: "Found") -> "Found":
+        return Found(self.words | other.words, self.meaning | other.meaning)
+
+
+def rank(query: str, scores: Mapping[int, float], near: Spans) -> list[tuple[float, Event]]:
+    """Events best first. An answer often follows the line that matches, so hits share scores."""
+    shared = {event.position: scores.get(event.position, 0) for event in near.events}
+    for hit, span in near.spans:
+        for offset, position in enumerate(span, -span.index(hit)):
+            shared[position] += NEIGHBOUR_SHARES.get(offset, 0) * scores[hit]
+    asked = terms(query)
+    named = {a for a in {event.actor for event in near.events} if a and text.names(asked, a)}
+    ranked = [(shared[e.position] * (1 + ACTOR_LIFT * (e.actor in named)), e) for e in near.events]
+    return sorted(ranked, key=lambda item: (-item[0], -item[1].position))
+
+
+def _scaled(hits: Hits, floor: float) -> dict[Any, float]:
+    top = max(hits.values(), default=0)
+    return {ref: (score - floor) / (top - floor) for ref, score in hits.items() if score > floor}

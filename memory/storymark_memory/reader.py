@@ -1,0 +1,84 @@
+"""A view as one pass reads it: up to a fixed position, from Redis and through the index."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TypeVar
+
+from storymark_backends.backends import Backends
+from storymark_backends.index import points
+from storymark_backends.store.views import Spans, View
+from storymark_memory import text
+from storymark_memory.facts import Chunk
+from storymark_memory.ranking import Found
+from storymark_memory.search import search
+from storymark_schemas.events import Event
+from storymark_schemas.records import AnyRecord, Range
+
+T = TypeVar("T")
+
+LEAD_IN = 2
+HITS = 30
+FEWEST_EVENT_TOKENS = 5
+
+
+@dataclass
+class Reader:
+    backends: Backends
+    view: View
+    last: int
+    proof: str
+    """The last entry of the feed that the pass knows of."""
+
+    @property
+    def chunk_tokens(self) -> int:
+        return self.backends.settings.chunk_tokens
+
+    async def events(self, within: Range, limit: int, *, from_end: bool = False) -> list[Event]:
+        return await self.backends.store.views.events(self.view, within, limit, from_end=from_end)
+
+    async def scene(self) -> list[Event]:
+        return await self.events((1, self.last), text.SCENE, from_end=True)
+
+    async def fitting(self, within: Range, *, from_end: bool = False) -> tuple[list[Event], bool]:
+        """One chunk's worth of events from either end of a range, and whether that is all of it."""
+        limit = min(self.chunk_tokens // FEWEST_EVENT_TOKENS, 500)
+        events = await self.events(within, limit, from_end=from_end)
+        taken = (text.take_last if from_end else text.take)(events, self.chunk_tokens)
+        return taken, len(taken) == len(events) < limit
+
+    async def chunk(self, gap: Range, *, from_end: bool = False) -> Chunk:
+        events, whole = await self.fitting(gap, from_end=from_end)
+        first, last = gap
+        if not whole:
+            first, last = (events[0].position, last) if from_end else (first, events[-1].position)
+        return Chunk(
+            (first, last), events, await self.events((1, first - 1), LEAD_IN, from_end=True)
+        )
+
+    async def memories(self, ids: Sequence[str], kind: type[T]) -> list[T]:
+        return [record for record in await self._memories(ids) if isinstance(record, kind)]
+
+    async def related(self, query: str, *kinds: str) -> list[AnyRecord]:
+        """The view's live memories that bear on the query, best first."""
+        await self._catch_up()
+        where = points.memories_of(self.view, *kinds)
+        [found] = await search(self.backends.index, query, [(where, HITS)])
+        return await self._memories([id for id in found.scores() if found.bears(id)])
+
+    async def search(self, query: str, ranges: Sequence[Range], actors: Sequence[str]) -> Found:
+        await self._catch_up()
+        places = [(points.events_of(self.view, within, actors), HITS) for within in ranges]
+        found = Found()
+        for part in await search(self.backends.index, query, places):
+            found |= part
+        return found
+
+    async def spans(self, within: Range, hits: Sequence[int], reach: int) -> Spans:
+        return await self.backends.store.views.spans(self.view, within, hits, reach)
+
+    async def _memories(self, ids: Sequence[str]) -> list[AnyRecord]:
+        return await self.backends.store.views.memories(self.view, ids, self.last)
+
+    async def _catch_up(self) -> None:
+        # A skim must never pass over lines that the index has yet to take in.
+        await self.backends.index.follower.catch_up(self.view.story, self.proof)

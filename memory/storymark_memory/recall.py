@@ -1,0 +1,100 @@
+"""The read. It never waits for a model, unless the caller asks to."""
+
+import asyncio
+import time
+
+from storymark_backends.backends import Backends
+from storymark_backends.index import points
+from storymark_backends.store.views import Remembered
+from storymark_memory import ranking
+from storymark_memory.ranking import Found
+from storymark_memory.render import render
+from storymark_memory.search import search
+from storymark_schemas.events import Event
+from storymark_schemas.recall import Recall, RecallRequest
+from storymark_schemas.records import BookmarkRecord, FactRecord, InsightRecord, kind_of
+
+QUOTES = 10
+EVENT_HITS = 50
+HITS_WITH_NEIGHBOURS = 20
+MEMORY_HITS = 30
+FOUND = {"bookmark": 3, "insight": 4, "fact": 10}
+
+# How long a query waits for the index to take in new words: tens of thousands of events' worth.
+INDEX_PATIENCE = 1.0
+
+
+async def recall(backends: Backends, story: str, request: RecallRequest) -> Recall:
+    deadline = time.monotonic() + request.wait
+    reply = await _recall(backends, story, request)
+    while reply.pending and time.monotonic() < deadline:
+        await _settle(backends, story, [request.character, *request.audience], deadline)
+        reply = await _recall(backends, story, request)
+    return reply
+
+
+async def _settle(backends: Backends, story: str, names: list[str], deadline: float) -> None:
+    """Wait until no work is open. Unlike recalling again, this leaves no new demand."""
+    pause = 0.002
+    while (left := deadline - time.monotonic()) > 0:
+        await asyncio.sleep(min(pause, left))
+        if not (await backends.store.views.open(story, names)).pending:
+            return
+        pause = min(pause * 1.3, 0.1)
+
+
+async def _recall(backends: Backends, story: str, request: RecallRequest) -> Recall:
+    names = [request.character, *request.audience]
+    quotes: list[Event] = []
+    found: list[str] = []
+    if request.query and not request.query.isspace():
+        remembered, quotes, found = await _search(backends, story, names, request.query)
+    else:
+        remembered = await backends.store.views.recall(story, names)
+    if remembered.wake:
+        backends.waker.wake()
+
+    rank = {id: place for place, id in enumerate(found)}
+    records = sorted(remembered.records, key=lambda record: rank.get(record.id, len(rank)))
+    reply = Recall(
+        prompt="",
+        bookmarks=[record for record in records if isinstance(record, BookmarkRecord)],
+        insights=[record for record in records if isinstance(record, InsightRecord)],
+        facts=[record for record in records if isinstance(record, FactRecord)],
+        quotes=quotes,
+        recent=remembered.recent,
+        position=remembered.position,
+        behind=remembered.behind,
+        pending=remembered.pending,
+        degraded=remembered.degraded,
+    )
+    reply.prompt = render(request.character, reply, remembered.before_scene, request.max_tokens)
+    return reply
+
+
+async def _search(
+    backends: Backends, story: str, names: list[str], query: str
+) -> tuple[Remembered, list[Event], list[str]]:
+    opened = await backends.store.views.open(story, names)
+    view = opened.view
+    indexed = await backends.index.follower.catch_up(view.story, opened.tip, INDEX_PATIENCE)
+    places = [(points.events_of(view), EVENT_HITS), (points.memories_of(view), MEMORY_HITS)]
+    events, memories = await search(backends.index, query, places)
+
+    scores, found = events.scores(), _best(memories)
+    hits = list(scores)[:HITS_WITH_NEIGHBOURS]
+    remembered = await backends.store.views.recall(story, names, hits, ranking.REACH, found)
+    remembered.pending |= not indexed
+    quotes = [event for _, event in ranking.rank(query, scores, remembered)[:QUOTES]]
+    return remembered, quotes, found
+
+
+def _best(memories: Found) -> list[str]:
+    room, best = dict(FOUND), []
+    for id in memories.scores():
+        kind = kind_of(id)
+        # Selecting a bookmark can cost a model call, so a faint likeness is not enough.
+        if room[kind] and (kind != "bookmark" or memories.bears(id)):
+            room[kind] -= 1
+            best.append(id)
+    return best

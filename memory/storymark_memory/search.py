@@ -1,0 +1,23 @@
+"""Hybrid search: by words and by meaning, in one request to the index."""
+
+from collections.abc import Sequence
+
+from storymark_backends.index import Index, embedder, words
+from storymark_backends.index.adapter import Query, Where
+from storymark_memory.ranking import Found
+
+# The embedder reads no further than this, and a longer query only blurs the words.
+QUERY_CHARACTERS = 2000
+
+
+async def search(index: Index, query: str, places: Sequence[tuple[Where, int]]) -> list[Found]:
+    """What each of `places` holds for the query, up to the limit that comes with it."""
+    query = query[-QUERY_CHARACTERS:]
+    ways: dict[str, words.Words | list[float]] = {}
+    if (sparse := words.of_query(query)).indices:
+        ways["words"] = sparse
+    if embedder.can_read(query):
+        ways["meaning"] = embedder.unpack(index.embedder.embed([query])[0])
+    queries = [Query(by, where, limit) for where, limit in places for by in ways.values()]
+    hits = iter(await index.adapter.search(queries) if queries else [])
+    return [Found(**{way: next(hits) for way in ways}) for _ in places]

@@ -1,0 +1,1 @@
+"""Ways into Storymark: the Python client and the file importers."""

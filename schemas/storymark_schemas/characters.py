@@ -1,0 +1,53 @@
+"""What an author says about a character: a persona, and questions to keep answered."""
+
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator, BaseModel, Field
+
+from storymark_schemas.fields import Name, Question, Request, Text
+
+BookmarkType = Literal["state", "behavior", "concept"]
+
+MOST_DECLARED = 32
+
+
+class NewPersona(Request):
+    persona: Annotated[Text, AfterValidator(str.strip)]
+    aliases: list[Name] = Field([], max_length=32, description="Other names for this character.")
+
+
+class Character(BaseModel):
+    name: str
+    persona: str = ""
+    aliases: list[str] = []
+
+    @property
+    def names(self) -> list[str]:
+        return [self.name, *self.aliases]
+
+
+class Declaration(Request):
+    question: Question
+    type: BookmarkType
+    read_whole: bool = Field(False, description="Never skim, however long the unseen part is.")
+
+
+class Estimate(BaseModel):
+    """Roughly what some work will cost."""
+
+    events: int
+    calls: int
+    input_tokens: int
+
+
+class Logged(BaseModel):
+    position: int = Field(description="The story's last position.")
+
+
+class Declared(Logged):
+    id: str
+    estimate: Estimate | None = None
+
+
+class Queued(BaseModel):
+    estimate: Estimate

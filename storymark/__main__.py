@@ -1,0 +1,3 @@
+from storymark.cli import main
+
+main()

@@ -1,0 +1,1 @@
+"""Starts the services that the user has not named, as children of this process."""

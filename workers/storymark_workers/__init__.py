@@ -1,0 +1,1 @@
+"""Celery workers: they move the inbox, embed, and run passes."""

@@ -1,0 +1,37 @@
+"""The Celery worker. Its threads all enter one event loop, where the work is done."""
+
+from anyio.from_thread import start_blocking_portal
+from celery import signals
+
+from storymark_backends.settings import Settings
+from storymark_backends.wake import TASK, celery_app
+from storymark_workers.worker import open_worker
+
+
+def run_worker(settings: Settings) -> None:
+    """Serve until SIGTERM or SIGINT."""
+    assert settings.redis_url
+    app = celery_app(settings.redis_url)
+    with (
+        start_blocking_portal() as portal,
+        portal.wrap_async_context_manager(open_worker(settings)) as worker,
+    ):
+
+        @app.task(name=TASK)
+        def work() -> None:
+            portal.call(worker.drain)
+
+        def stop(**_: object) -> None:
+            portal.call(worker.stop)
+
+        signals.worker_shutting_down.connect(stop, weak=False)
+        # One thread more than there are slots, to take messages that find none free.
+        threads = sum(worker.slots.values()) + 1
+        app.Worker(
+            pool_cls="threads",
+            concurrency=threads,
+            quiet=True,
+            without_mingle=True,
+            without_gossip=True,
+            without_heartbeat=True,
+        ).start()

@@ -1,0 +1,76 @@
+"""The first half of a pass: choose the active bookmarks, and sync them."""
+
+from collections.abc import Sequence
+from functools import partial
+
+from storymark_backends.store.views import PassState
+from storymark_backends.store.work import Outcome
+from storymark_memory import text
+from storymark_memory.bookmarks import match, sync, unseen
+from storymark_memory.bookmarks.propose import MOST_KNOWN, propose
+from storymark_memory.bookmarks.unseen import Reading
+from storymark_memory.model import Model
+from storymark_schemas.events import Event
+from storymark_schemas.records import BookmarkRecord, FocusRecord
+from storymark_workers.steps import Steps
+
+
+async def choose(steps: Steps, state: PassState) -> None:
+    """Propose and match, if the scene has moved. The outcome is the view's new focus."""
+    if state.focus and state.focus.date == state.last:
+        return
+    reader = steps.reader
+    scene = await reader.scene()
+    nearest = await reader.related(" ".join(map(text.spoken, scene)), "bookmark")
+    ids = [*(state.focus.active if state.focus else []), *(record.id for record in nearest)]
+    known = (await reader.memories(ids, BookmarkRecord))[:MOST_KNOWN]
+    # Declared ones are shown too, lest the model ask the same in other words.
+    shown = {bookmark.id for bookmark in known}
+    known += [match.declared(d, None) for d in state.declared if d.id not in shown][:MOST_KNOWN]
+
+    async def step(model: Model) -> Outcome:
+        proposal = await propose(state.character, scene, known, reader.chunk_tokens, model)
+        existing = await reader.memories([match.id_of(new) for new in proposal.new], BookmarkRecord)
+        taken = {bookmark.id for bookmark in existing + known} | {d.id for d in state.declared}
+        active, started = match.match(proposal, known, taken, state.last)
+        relevant = state.focus.relevant if state.focus else []
+        state.focus = FocusRecord(
+            active=active, relevant=relevant, sources=[(1, state.last)], date=state.last
+        )
+        return Outcome([*started, state.focus])
+
+    await steps.run("propose", step)
+
+
+async def sync_active(steps: Steps, state: PassState) -> bool:
+    """True if a bookmark that is read whole got further, and has further to go."""
+    reader = steps.reader
+    declared = {d.id: d for d in state.declared if state.moved or d.read_whole}
+    proposed = state.focus.active if state.focus and state.moved else []
+    ids = [*declared, *proposed, *state.selected]
+    bookmarks = {record.id: record for record in await reader.memories(ids, BookmarkRecord)}
+    bookmarks |= {id: match.declared(d, bookmarks.get(id)) for id, d in declared.items()}
+
+    readings = []
+    for id, bookmark in bookmarks.items():
+        read_whole = id in declared and declared[id].read_whole
+        if reading := await unseen.plan(reader, state.character, bookmark, read_whole=read_whole):
+            readings.append(reading)
+
+    if idle := [reading for reading in readings if not reading.events]:
+        await steps.commit(Outcome(_moved_on(idle, [sync.advanced(r, r.to) for r in idle])))
+    for batch in sync.batches(readings, reader.backends.settings.questions_per_call):
+        for chunk in sync.chunks(batch, reader.chunk_tokens):
+            if not await steps.run("sync", partial(_sync, sync.readers(batch, chunk), chunk)):
+                break
+    return any(r.bookmark.synced_to == r.to < state.last for r in readings)
+
+
+async def _sync(readings: Sequence[Reading], chunk: Sequence[Event], model: Model) -> Outcome:
+    return Outcome(_moved_on(readings, await sync.sync(readings, chunk, model)))
+
+
+def _moved_on(readings: Sequence[Reading], versions: list[BookmarkRecord]) -> list[BookmarkRecord]:
+    for reading, version in zip(readings, versions, strict=True):
+        reading.bookmark = version
+    return versions

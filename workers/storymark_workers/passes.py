@@ -1,0 +1,22 @@
+"""A pass: one bounded round of work on a view. It commits after each step."""
+
+from storymark_backends.backends import Backends
+from storymark_backends.model import Gateway
+from storymark_backends.store.work import Job
+from storymark_memory.reader import Reader
+from storymark_workers import bookmarking, remembering
+from storymark_workers.steps import Steps
+
+
+async def run_pass(backends: Backends, gateway: Gateway, job: Job) -> None:
+    assert job.view
+    state = await backends.store.views.load(job.view)
+    steps = Steps(job, Reader(backends, job.view, state.last, state.proof), gateway)
+    if state.moved:
+        await bookmarking.choose(steps, state)
+    more = await bookmarking.sync_active(steps, state)
+    # A demand that only selected bookmarks buys only their sync.
+    if state.moved or state.whole:
+        more |= await remembering.remember(steps, state)
+        await remembering.note_relevant(steps, state)
+    await backends.store.work.finish(job, state.changed, more=more)

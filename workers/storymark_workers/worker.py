@@ -1,0 +1,145 @@
+"""What a worker does on its event loop: run jobs under leases, sweep, and move the inbox."""
+
+import asyncio
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager, suppress
+
+import structlog
+
+from storymark_backends.backends import Backends, open_backends
+from storymark_backends.model import NO_MODEL, Gateway
+from storymark_backends.settings import Settings
+from storymark_backends.store.work import Job, JobKind
+from storymark_schemas.errors import LeaseLost, StorymarkError
+from storymark_workers.embedding import embed
+from storymark_workers.passes import run_pass
+
+SWEEP_SECONDS = 1.0
+LONGEST_PAUSE = 30.0
+
+logger = structlog.get_logger()
+
+
+class Worker:
+    def __init__(self, backends: Backends, gateway: Gateway | None) -> None:
+        self._backends = backends
+        self._work = backends.store.work
+        self._gateway = gateway
+        # Embedding has a slot of its own, so that a model that hangs cannot hold it up.
+        self.slots: dict[JobKind, int] = {
+            "embed": 1,
+            "pass": backends.settings.passes_at_once if gateway else 0,
+        }
+        self._running: set[asyncio.Task[None]] = set()
+        self._pause = 0.0
+        self._stopped = False
+
+    async def drain(self) -> None:
+        """Run due jobs until none is left that this worker has a free slot for."""
+        try:
+            while not self._stopped and await self._run_next():
+                pass
+        except StorymarkError as error:
+            logger.warning("cannot claim work", cause=str(error))
+
+    async def stop(self) -> None:
+        """Hand running jobs back. Each has committed all but its current step."""
+        self._stopped = True
+        for task in self._running:
+            task.cancel()
+
+    async def sweep(self) -> None:
+        """Wake a thread for work whose message was lost, or whose worker died."""
+        await self.announce()
+        await self._wake_if_due()
+        await asyncio.sleep(SWEEP_SECONDS)
+
+    async def announce(self) -> None:
+        gateway = self._gateway
+        await self._work.announce(
+            gateway.degraded if gateway else NO_MODEL, has_model=bool(gateway)
+        )
+
+    async def _wake_if_due(self) -> None:
+        for kind, free in self.slots.items():
+            if free and await self._work.due(kind):
+                self._backends.waker.wake()
+
+    async def _run_next(self) -> bool:
+        for kind in self.slots:
+            if not self.slots[kind]:
+                continue
+            self.slots[kind] -= 1
+            try:
+                if job := await self._work.claim(kind, self._backends.settings.lease_seconds):
+                    await self._hold(job)
+                    return True
+            finally:
+                self.slots[kind] += 1
+        return False
+
+    async def _hold(self, job: Job) -> None:
+        """Run a job, renewing its lease meanwhile."""
+        lease = self._backends.settings.lease_seconds
+        task = asyncio.create_task(self._run(job))
+        self._running.add(task)
+        try:
+            while not (await asyncio.wait([task], timeout=lease / 3))[0]:
+                if not await self._work.postpone(job, lease, release=False):
+                    return
+            if task.cancelled():
+                await self._work.postpone(job, 0, release=True)
+            else:
+                task.result()
+        finally:
+            task.cancel()
+            self._running.discard(task)
+
+    async def _run(self, job: Job) -> None:
+        structlog.contextvars.bind_contextvars(job=job.name, kind=job.kind)
+        try:
+            await self._wake_if_due()  # One message may stand for several jobs.
+            if job.kind == "pass" and self._gateway:
+                await run_pass(self._backends, self._gateway, job)
+                self._pause = 0
+            else:
+                await embed(self._backends, job)
+        except LeaseLost:
+            await self._work.postpone(job, 0, release=True)
+        except Exception as error:
+            self._pause = min(max(2 * self._pause, SWEEP_SECONDS), LONGEST_PAUSE)
+            expected = isinstance(error, StorymarkError)
+            logger.warning(
+                "job put off", cause=str(error), pause=self._pause, exc_info=not expected
+            )
+            await self._work.postpone(job, self._pause, release=True)
+
+
+@asynccontextmanager
+async def open_worker(settings: Settings) -> AsyncIterator[Worker]:
+    async with open_backends(settings, "worker") as backends:
+        gateway = Gateway(settings, settings.model) if settings.model else None
+        worker = Worker(backends, gateway)
+        await worker.announce()
+        loops = [
+            asyncio.create_task(_forever(f)) for f in (worker.sweep, backends.store.inbox.move)
+        ]
+        try:
+            yield worker
+        finally:
+            for loop in loops:
+                loop.cancel()
+                with suppress(asyncio.CancelledError):
+                    await loop
+            if gateway:
+                await gateway.close()
+
+
+async def _forever(turn: Callable[[], Awaitable[None]]) -> None:
+    while True:
+        try:
+            await turn()
+        except Exception as error:
+            expected = isinstance(error, StorymarkError)
+            logger.warning(f"{turn.__name__} failed", cause=str(error), exc_info=not expected)
+            await asyncio.sleep(SWEEP_SECONDS)
