@@ -19,14 +19,15 @@ NO_MODEL = (
     "insights, start the server with STORYMARK_MODEL=local, or name a model that OPENAI_BASE_URL "
     "serves."
 )
-MOST_REPLY_TOKENS = 1500
 
-_WRAPPING = re.compile(r"\A.*</think>|\A\s*```\w*|```\s*\Z", re.DOTALL)
+# Thinking, and a code fence.
+_WRAPPING = re.compile(r"\A(?!\s*\{)(?:.*?</think>)?\s*(?:```\w*)?|```\s*\Z", re.DOTALL)
 
 
 class Gateway:
     def __init__(self, settings: Settings, name: str) -> None:
         self._name = name
+        self._reply_tokens = settings.reply_tokens
         self._key = settings.api_key.get_secret_value() if settings.api_key else None
         self._client = openai.AsyncOpenAI(
             api_key=self._key or "none",  # Servers on one's own machine want no key.
@@ -52,7 +53,7 @@ class Gateway:
                 messages=messages,
                 response_format={"type": "json_schema", "json_schema": schema},
                 temperature=temperature,
-                max_tokens=MOST_REPLY_TOKENS,
+                max_tokens=self._reply_tokens,
             )
             await meter(_spend(completion))
             parsed = self._parse(completion, reply)
@@ -98,7 +99,7 @@ class Gateway:
     def _parse(self, completion: ChatCompletion, reply: type[Reply]) -> Reply:
         choice = completion.choices[0] if completion.choices else None
         if choice and choice.finish_reason == "length":
-            raise UnusableReply(f"{self._where} was cut off at its output limit.")
+            raise UnusableReply(f"{self._where} was cut off. See STORYMARK_REPLY_TOKENS.")
         if not (choice and choice.message and choice.message.content):
             raise UnusableReply(f"{self._where} gave an empty reply.")
         try:

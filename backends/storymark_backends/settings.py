@@ -34,7 +34,9 @@ class Settings(BaseSettings):
     model_timeout: float = Field(180, gt=0)
 
     chunk_tokens: int = Field(2000, ge=100)
+    reply_tokens: int = Field(4000, ge=100)
     questions_per_call: int = Field(8, ge=1)
+    mentions_only: bool = False
     passes_at_once: int = Field(4, ge=1)
     lease_seconds: float = Field(30, ge=1)
 
@@ -56,7 +58,13 @@ class Settings(BaseSettings):
 
     def with_model(self, model: str | None) -> Self:
         """These settings for another model. The local one is slow, so it is asked less at once."""
-        small = {"chunk_tokens": 600, "questions_per_call": 1, "passes_at_once": 1}
+        small = {
+            "chunk_tokens": 600,
+            "reply_tokens": 600,
+            "questions_per_call": 1,
+            "mentions_only": True,
+            "passes_at_once": 1,
+        }
         defaults = {k: v for k, v in small.items() if k not in self.model_fields_set}
         return self.model_copy(update={"model": model, **(defaults if model == LOCAL else {})})
 

@@ -1,0 +1,1 @@
+"""Evaluation of Storymark on public data sets."""

@@ -8,12 +8,12 @@ from pydantic import create_model
 
 from storymark_memory import prompts, text
 from storymark_memory.grounding import Shown
-from storymark_memory.model import Model, Reply, at_most
+from storymark_memory.model import MOST_CITES, Model, Reply, at_most
 from storymark_schemas.errors import UnusableReply
 from storymark_schemas.events import Event
 from storymark_schemas.records import ChunkRecord, FactRecord, Range, memory_id
 
-TOKENS_PER_FACT = 60
+TOKENS_PER_FACT = 250
 MOST_FACTS = 16
 
 
@@ -36,7 +36,7 @@ class Chunk:
 
 class FactReply(Reply):
     text: str
-    lines: list[int]
+    lines: list[int] = at_most(MOST_CITES)
 
 
 class Facts(Reply):
@@ -46,7 +46,7 @@ class Facts(Reply):
 async def extract(chunk: Chunk, model: Model) -> list[FactRecord]:
     lines = {event.position: text.spoken(event) for event in chunk.events}
     size = sum(map(text.cost, chunk.events))
-    most = min(MOST_FACTS, 2 + size // TOKENS_PER_FACT)
+    most = min(MOST_FACTS, min(len(lines) + 1, 6) + size // TOKENS_PER_FACT)
     prompt = prompts.render(
         "facts",
         events=chunk.events,
@@ -69,12 +69,19 @@ async def extract(chunk: Chunk, model: Model) -> list[FactRecord]:
                 cites=[event.id for event in cited],
                 position=cited[-1].position,
                 at=cited[-1].at,
+                speaker=_speaker(cited),
                 sources=read.sources,
                 date=read.date,
             )
     if reply.facts and not facts:
         raise UnusableReply("The model wrote facts, but none that came from the lines shown.")
     return sorted(facts.values(), key=lambda fact: fact.position)
+
+
+def _speaker(cited: Sequence[Event]) -> str | None:
+    """A line that opens with its actor's name, or with *, tells of a deed and is nobody's word."""
+    actors = {e.actor if e.actor and not e.text.startswith((e.actor, "*")) else None for e in cited}
+    return actors.pop() if len(actors) == 1 else None
 
 
 @cache

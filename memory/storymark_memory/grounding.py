@@ -27,10 +27,16 @@ class Shown:
         best = max(scores, key=lambda number: (scores[number], number), default=None)
         if best is None or not scores[best]:
             return []
-        valid = self.among(claimed)
-        if valid and 2 * max(scores[number] for number in valid) > scores[best]:
-            return [number for number in valid if scores[number]]
-        return [best]
+        valid = sorted(self.among(claimed), key=lambda number: -scores[number])
+        if not valid or 2 * scores[valid[0]] <= scores[best]:
+            return [best]
+        # Each further one must account for a word that the better ones do not.
+        kept = []
+        for number in valid:
+            if words & self._terms[number]:
+                kept.append(number)
+                words -= self._terms[number]
+        return sorted(kept)
 
     def among(self, claimed: Iterable[int]) -> list[int]:
         return sorted(set(claimed) & self._terms.keys())

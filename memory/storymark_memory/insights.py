@@ -8,7 +8,7 @@ from pydantic import create_model
 from storymark_backends.index.words import terms
 from storymark_memory import prompts, ranges, text
 from storymark_memory.grounding import Shown
-from storymark_memory.model import Model, Reply, at_most
+from storymark_memory.model import MOST_CITES, Model, Reply, at_most
 from storymark_schemas.characters import Character
 from storymark_schemas.errors import UnusableReply
 from storymark_schemas.records import AnyRecord, FactRecord, InsightRecord, Record, memory_id
@@ -21,7 +21,7 @@ FEW_SOURCES = 4
 
 
 class InsightReply(Reply):
-    facts: list[int]
+    facts: list[int] = at_most(MOST_CITES)
     text: str
     replaces: int | None
 
@@ -65,7 +65,7 @@ async def reflect(
     insights: dict[str, InsightRecord] = {}
     for insight in reply.insights:
         # A reading of a fact need share no word with it.
-        numbers = shown.behind(insight.text, insight.facts) or shown.among(insight.facts)
+        numbers = shown.among([*insight.facts, *shown.behind(insight.text, insight.facts)])
         if not (numbers and insight.text.strip()) or prompt.copies_example(insight.text):
             continue
         linked = [facts[number - 1] for number in numbers]

@@ -6,6 +6,8 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from storymark_memory.prompts import Prompt
 
+MOST_CITES = 4
+
 
 class Reply(BaseModel):
     # Strict structured output wants closed objects; a reply with a field too many is still read.

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from storymark_memory.text import clip, flat, line, tokens
-from storymark_schemas.recall import Bookmark, Fact, Recall
+from storymark_memory.text import clip, fact_line, flat, line, tokens
+from storymark_schemas.recall import Bookmark, Recall
 
 # In the order they are read: from the past to the present, which a model weighs most.
 FACTS, QUOTES, STALE, CURRENT, INSIGHTS, RECENT = range(6)
@@ -63,7 +63,7 @@ def _entries(recall: Recall, before_scene: int) -> Iterator[Entry]:
         for id in insight.facts:
             ranks[id] = min(ranks.get(id, rank), rank - 0.1)
     for fact in recall.facts:
-        yield Entry(ranks[fact.id], FACTS, fact.position, _dated(fact))
+        yield Entry(ranks[fact.id], FACTS, fact.position, fact_line(fact))
 
     shown = {event.position: i * 1.5 + 0.4 for i, event in enumerate(reversed(recall.recent))}
     for i, quote in enumerate(recall.quotes):
@@ -80,7 +80,3 @@ def _answer(bookmark: Bookmark) -> str:
     if bookmark.type == "state" and bookmark.memo:
         text += f" (No longer true: {bookmark.memo[-1]})"
     return flat(text)
-
-
-def _dated(fact: Fact) -> str:
-    return flat(f"({fact.at}) {fact.text}" if fact.at else fact.text)

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from storymark_backends.index.words import HAN, HANGUL, KANA, terms
 from storymark_schemas.events import Event
+from storymark_schemas.recall import Fact
 
 SCENE = 10
 """Events in a scene, as in `recall.lua`."""
@@ -15,6 +16,10 @@ _SCRIPTS = {
     "Chinese": re.compile(f"[{HAN}]"),
     "other": re.compile(f"[^\\W\\d_{HANGUL}{KANA}{HAN}]"),
 }
+_REPORTED = re.compile(
+    r"\b(?:say|said|claim|ask|tell|told|explain|promis|admit|insist|accus|den[iy]|accord)"
+    r"|말[했한하]|주장|说|說|声称|と言|と話"
+)
 
 
 def tokens(text: str) -> int:
@@ -43,6 +48,14 @@ def spoken(event: Event) -> str:
 
 def line(event: Event) -> str:
     return flat(f"({event.at}) {spoken(event)}" if event.at else spoken(event))
+
+
+def fact_line(fact: Fact) -> str:
+    """Models sometimes write a claim down as true, so one that credits no speaker is given one."""
+    text = f"({fact.at}) {fact.text}" if fact.at else fact.text
+    if fact.speaker and f"{fact.speaker}:" not in text and not _REPORTED.search(text):
+        text += f" (according to {fact.speaker})"
+    return flat(text)
 
 
 def cost(event: Event) -> int:

@@ -54,6 +54,7 @@ class Bookmark(Memory):
 class Fact(Memory):
     text: str
     position: int = Field(description="The position of the last event it cites.")
+    speaker: str | None = Field(None, description="Whose word it rests on, if on one person's.")
 
 
 class Insight(Memory):

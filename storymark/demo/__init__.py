@@ -1,6 +1,5 @@
 """`storymark demo`: the real server and a real model, on a data folder that is thrown away."""
 
-import re
 import tempfile
 import time
 from collections.abc import Iterator
@@ -11,8 +10,7 @@ from rich.console import Console
 
 from storymark.demo import show, story
 from storymark.launcher import local_model
-from storymark.launcher.children import child
-from storymark.launcher.services import STORYMARK
+from storymark.launcher.background import background
 from storymark_backends.settings import LOCAL, Settings
 from storymark_producers.client import Client
 from storymark_schemas.errors import Unavailable
@@ -56,18 +54,10 @@ def run_demo() -> None:
 @contextmanager
 def _server(settings: Settings, console: Console) -> Iterator[str]:
     with tempfile.TemporaryDirectory(prefix="storymark-") as folder:
-        log = Path(folder, "serve.log")
         apart = {"data_dir": Path(folder), "redis_url": None, "qdrant_url": None}
-        environment = settings.model_copy(update=apart).environment()
-        with child("The server", [*STORYMARK, "serve", "--port", "0"], environment, log) as server:
-            with console.status("Starting Redis, the API and a worker"):
-                server.wait_until(lambda: _address(log))
-            yield _address(log)
-
-
-def _address(log: Path) -> str:
-    found = re.search(r"listening on (\S+) ", log.read_text(errors="replace"))
-    return found[1] if found else ""
+        console.print("Starting Redis, the API and a worker.")
+        with background(settings.model_copy(update=apart)) as server:
+            yield server.url
 
 
 def _remember(client: Client, console: Console, name: str) -> Recall:

@@ -9,7 +9,7 @@ from rich.table import Table
 from rich.text import Text
 
 from storymark.output import printable
-from storymark_memory.text import spoken
+from storymark_memory.text import fact_line, spoken
 from storymark_schemas.events import LoggedEvent
 from storymark_schemas.recall import Memory, Recall
 from storymark_schemas.status import StoryStatus
@@ -45,7 +45,7 @@ def memory(
         add(f"{bookmark.question} → {bookmark.answer or '(does not know)'}", bookmark)
     parts.append(Text("\nFacts", "bold cyan"))
     for fact in sorted(recall.facts, key=lambda fact: fact.position):
-        add(fact.text, fact)
+        add(fact_line(fact), fact)
     parts.append(Text("\nInsights", "bold cyan"))
     for insight in recall.insights:
         add(insight.text, insight)

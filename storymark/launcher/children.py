@@ -1,11 +1,10 @@
 """Child processes that end with their parent, even if it is killed."""
 
 import os
-import signal
 import subprocess
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,7 +13,15 @@ from storymark_schemas.errors import Unavailable
 STOP_SECONDS = 15
 
 # The shell becomes the command, and leaves behind a watcher on a pipe that only the parent holds.
-_TETHER = '{ (read _ <&9; kill 0) >/dev/null 2>&1 & } 9<&0; exec "$@" </dev/null'
+# When that closes, the watcher asks the command to end, and in time kills what is left.
+_TETHER = f"""
+{{ (
+    trap '' TERM; read _ <&9; kill 0
+    n={STOP_SECONDS * 10}; while kill -0 $$ && [ $((n -= 1)) -gt 0 ]; do sleep 0.1; done
+    kill -KILL 0
+) >/dev/null 2>&1 & }} 9<&0
+exec "$@" </dev/null
+"""
 
 
 @dataclass(frozen=True)
@@ -59,10 +66,6 @@ def child(
     finally:
         assert process.stdin
         process.stdin.close()
-        with suppress(subprocess.TimeoutExpired):
-            process.wait(STOP_SECONDS)
-        if process.returncode is None:
-            os.killpg(process.pid, signal.SIGKILL)
-            process.wait()
+        process.wait()
         if output:
             output.close()

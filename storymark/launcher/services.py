@@ -9,6 +9,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 
+from storymark.launcher.background import STORYMARK
 from storymark.launcher.children import Child, child
 from storymark.launcher.local_model import fetch, local_model
 from storymark.launcher.redis_server import embedded_redis
@@ -17,8 +18,6 @@ from storymark_backends.logs import configure_logs
 from storymark_backends.settings import LOCAL, Settings
 from storymark_backends.store.connection import Connection
 from storymark_schemas.errors import InvalidInput
-
-STORYMARK = [sys.executable, "-m", "storymark"]
 
 
 def serve(

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
 
+import anyio
 import structlog
 
 from storymark_backends.backends import Backends, open_backends
@@ -30,7 +31,7 @@ class Worker:
             "embed": 1,
             "pass": backends.settings.passes_at_once if gateway else 0,
         }
-        self._running: set[asyncio.Task[None]] = set()
+        self._running: set[anyio.CancelScope] = set()
         self._pause = 0.0
         self._stopped = False
 
@@ -45,8 +46,8 @@ class Worker:
     async def stop(self) -> None:
         """Hand running jobs back. Each has committed all but its current step."""
         self._stopped = True
-        for task in self._running:
-            task.cancel()
+        for scope in self._running:
+            scope.cancel()
 
     async def sweep(self) -> None:
         """Wake a thread for work whose message was lost, or whose worker died."""
@@ -80,22 +81,29 @@ class Worker:
 
     async def _hold(self, job: Job) -> None:
         """Run a job, renewing its lease meanwhile."""
-        lease = self._backends.settings.lease_seconds
-        task = asyncio.create_task(self._run(job))
-        self._running.add(task)
-        try:
-            while not (await asyncio.wait([task], timeout=lease / 3))[0]:
-                if not await self._work.postpone(job, lease, release=False):
-                    return
-            if task.cancelled():
-                await self._work.postpone(job, 0, release=True)
-            else:
-                task.result()
-        finally:
-            task.cancel()
-            self._running.discard(task)
+        # Cancel scopes, here and below: on Python 3.11 redis-py can swallow a task's one cancel.
+        pause = 0.0
+        async with anyio.create_task_group() as group:
+            self._running.add(scope := group.cancel_scope)
+            group.start_soon(self._renew, job, scope)
+            if not self._stopped:
+                pause = await self._run(job)
+            scope.cancel()
+        self._running.discard(scope)
+        # This does nothing to a job that has finished, or gone to another worker.
+        await self._work.postpone(job, pause, release=True)
 
-    async def _run(self, job: Job) -> None:
+    async def _renew(self, job: Job, scope: anyio.CancelScope) -> None:
+        lease = self._backends.settings.lease_seconds
+        held = True
+        with suppress(StorymarkError):
+            while held:
+                await asyncio.sleep(lease / 3)
+                held = await self._work.postpone(job, lease, release=False)
+        scope.cancel()
+
+    async def _run(self, job: Job) -> float:
+        """Returns how long to put the job off, if it is not done."""
         structlog.contextvars.bind_contextvars(job=job.name, kind=job.kind)
         try:
             await self._wake_if_due()  # One message may stand for several jobs.
@@ -105,14 +113,12 @@ class Worker:
             else:
                 await embed(self._backends, job)
         except LeaseLost:
-            await self._work.postpone(job, 0, release=True)
+            pass
         except Exception as error:
             self._pause = min(max(2 * self._pause, SWEEP_SECONDS), LONGEST_PAUSE)
-            expected = isinstance(error, StorymarkError)
-            logger.warning(
-                "job put off", cause=str(error), pause=self._pause, exc_info=not expected
-            )
-            await self._work.postpone(job, self._pause, release=True)
+            _warn("job put off", error)
+            return self._pause
+        return 0
 
 
 @asynccontextmanager
@@ -121,18 +127,15 @@ async def open_worker(settings: Settings) -> AsyncIterator[Worker]:
         gateway = Gateway(settings, settings.model) if settings.model else None
         worker = Worker(backends, gateway)
         await worker.announce()
-        loops = [
-            asyncio.create_task(_forever(f)) for f in (worker.sweep, backends.store.inbox.move)
-        ]
-        try:
-            yield worker
-        finally:
-            for loop in loops:
-                loop.cancel()
-                with suppress(asyncio.CancelledError):
-                    await loop
-            if gateway:
-                await gateway.close()
+        async with anyio.create_task_group() as group:
+            group.start_soon(_forever, worker.sweep)
+            group.start_soon(_forever, backends.store.inbox.move)
+            try:
+                yield worker
+            finally:
+                group.cancel_scope.cancel()
+        if gateway:
+            await gateway.close()
 
 
 async def _forever(turn: Callable[[], Awaitable[None]]) -> None:
@@ -140,6 +143,9 @@ async def _forever(turn: Callable[[], Awaitable[None]]) -> None:
         try:
             await turn()
         except Exception as error:
-            expected = isinstance(error, StorymarkError)
-            logger.warning(f"{turn.__name__} failed", cause=str(error), exc_info=not expected)
+            _warn(f"{turn.__name__} failed", error)
             await asyncio.sleep(SWEEP_SECONDS)
+
+
+def _warn(event: str, error: Exception) -> None:
+    logger.warning(event, cause=str(error), exc_info=not isinstance(error, StorymarkError))

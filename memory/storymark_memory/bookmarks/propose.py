@@ -11,18 +11,20 @@ from storymark_schemas.events import Event
 from storymark_schemas.records import BookmarkRecord
 
 MOST_QUESTIONS = 5
+MOST_NEW = 3
 MOST_KNOWN = 10
 
 
 class NewQuestion(Reply):
-    question: str
+    # The type comes first: asked for it afterwards, a small model calls everything a concept.
     type: BookmarkType
+    question: str
     source: int | None = Field(alias="from")
 
 
 class Proposal(Reply):
     reuse: list[int] = at_most(MOST_QUESTIONS)
-    new: list[NewQuestion] = at_most(MOST_QUESTIONS)
+    new: list[NewQuestion] = at_most(MOST_NEW)
 
 
 async def propose(

@@ -9,7 +9,7 @@ from storymark_memory import prompts, text
 from storymark_memory.bookmarks.types import TYPES
 from storymark_memory.bookmarks.unseen import Reading
 from storymark_memory.grounding import Shown
-from storymark_memory.model import Model, Reply
+from storymark_memory.model import MOST_CITES, Model, Reply, at_most
 from storymark_schemas.events import Event
 from storymark_schemas.fields import fold
 from storymark_schemas.records import BookmarkRecord
@@ -20,7 +20,7 @@ _UNKNOWN = "unknown"
 
 class Answer(Reply):
     answer: str | None
-    lines: list[int]
+    lines: list[int] = at_most(MOST_CITES)
 
 
 class Answers(Reply):

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from storymark_backends.index.words import terms
 from storymark_memory import ranking, text
 from storymark_memory.bookmarks.types import TYPES
 from storymark_memory.reader import Reader
@@ -42,6 +43,8 @@ async def plan(
             bookmark, await _skim(reader, character, bookmark, unseen), reader.last, True
         )
     narrowed = TYPES[bookmark.type].narrow(bookmark, character, reading.events)
+    if reader.backends.settings.mentions_only and not _shares_a_word(bookmark, narrowed):
+        narrowed = []  # Asked about what the lines never mention, a small model invents.
     # A derived question needs one call, if only to be answered from its basis.
     reading.events = narrowed or (reading.events[-1:] if bookmark.basis else [])
     return reading
@@ -49,6 +52,11 @@ async def plan(
 
 def _came_back_unknown(bookmark: BookmarkRecord) -> bool:
     return bookmark.synced_to > 0 and not bookmark.answer and not bookmark.basis
+
+
+def _shares_a_word(bookmark: BookmarkRecord, events: list[Event]) -> bool:
+    wanted = terms(bookmark.question)
+    return any(wanted & terms(text.spoken(event)) for event in events)
 
 
 async def _is_mentioned(reader: Reader, bookmark: BookmarkRecord, unseen: Range) -> bool:

@@ -23,7 +23,7 @@ _TEMPLATES = Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
-_TEMPLATES.filters.update(line=text.line, flat=text.flat, clip=text.clip)
+_TEMPLATES.filters.update(line=text.line, fact_line=text.fact_line, flat=text.flat, clip=text.clip)
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,29 @@
+import argparse
+import sys
+from pathlib import Path
+
+from benchmarks import cost, quality, speed
+
+BENCHMARKS = {
+    "append": ("Append, in batches of 100", speed.append),
+    "recall": ("Recall over HTTP", speed.recall),
+    "locomo": ("LoCoMo evidence recall at 10, quotes alone", quality.locomo),
+    "turns": ("Model cost of a turn", cost.turns),
+    "coverage": ("Model cost of facts and insights for a whole story", cost.coverage),
+}
+
+parser = argparse.ArgumentParser(prog="make bench")
+parser.add_argument("--data", type=Path, required=True)
+parser.add_argument("only", nargs="*", help=f"any of: {', '.join(BENCHMARKS)}")
+arguments = parser.parse_args()
+if unknown := set(arguments.only) - BENCHMARKS.keys():
+    parser.error(f"no benchmark is named {', '.join(unknown)}")
+for folder in ("crd3", "locomo", "storylines"):
+    if not (arguments.data / folder).is_dir():
+        sys.exit(f"{arguments.data} has no {folder}/. Set DATA as docs/benchmarks.md describes.")
+
+for name in arguments.only or BENCHMARKS:
+    title, run = BENCHMARKS[name]
+    print(f"\n{title}", flush=True)
+    for line in run(arguments.data):
+        print(f"  {line}", flush=True)

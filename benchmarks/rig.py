@@ -1,0 +1,81 @@
+"""What every benchmark runs on: a fresh `storymark serve` with default settings."""
+
+import json
+import socket
+import tempfile
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import httptools
+
+from benchmarks.scripted import Script, ScriptedModel, scripted_model
+from storymark import Client
+from storymark.launcher.background import background
+from storymark.launcher.redis_server import embedded_redis
+from storymark_backends.settings import Settings
+from storymark_schemas.events import MOST_EVENTS, NewEvent
+
+WAIT = 3600
+
+
+@dataclass
+class Rig:
+    client: Client
+    port: int
+    redis_url: str
+    model: ScriptedModel
+
+    def extend(self, story: str, events: Sequence[NewEvent]) -> None:
+        for start in range(0, len(events), MOST_EVENTS):
+            self.client.append(story, events[start : start + MOST_EVENTS])
+
+
+@contextmanager
+def rig(script: Script | None = None) -> Iterator[Rig]:
+    """Without a script, no model is configured."""
+    with ExitStack() as stack:
+        model = stack.enter_context(scripted_model(script or (lambda _: None)))
+        settings = Settings.model_construct(
+            data_dir=Path(stack.enter_context(tempfile.TemporaryDirectory())),
+            model="stand-in" if script else None,
+            base_url=model.url,
+        )
+        redis_url = stack.enter_context(embedded_redis(settings))
+        url = stack.enter_context(background(settings)).url
+        yield Rig(stack.enter_context(Client(url)), int(url.rpartition(":")[2]), redis_url, model)
+
+
+class Stopwatch:
+    """Times requests on a bare socket: an HTTP library would add more than the server takes."""
+
+    def __init__(self, port: int) -> None:
+        self._socket = socket.create_connection(("127.0.0.1", port))
+        self._parser = httptools.HttpResponseParser(self)
+        self._complete = False
+        self.body = b""
+
+    def post(self, path: str, body: object) -> float:
+        content = json.dumps(body).encode()
+        head = (
+            f"POST {path} HTTP/1.1\r\nHost: localhost\r\nContent-Type: application/json\r\n"
+            f"Content-Length: {len(content)}\r\n\r\n"
+        )
+        self._complete, self.body = False, b""
+        started = time.perf_counter()
+        self._socket.sendall(head.encode() + content)
+        while not self._complete:
+            data = self._socket.recv(2**20)
+            assert data, "the server closed the connection"
+            self._parser.feed_data(data)
+        seconds = time.perf_counter() - started
+        assert self._parser.get_status_code() == 200, self.body
+        return seconds
+
+    def on_body(self, body: bytes) -> None:
+        self.body += body
+
+    def on_message_complete(self) -> None:
+        self._complete = True

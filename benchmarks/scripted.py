@@ -1,0 +1,106 @@
+"""A scripted model behind HTTP, for tests and cost benchmarks. It says nothing about quality."""
+
+import json
+import re
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from typing import Any
+
+
+@dataclass
+class Call:
+    body: dict[str, Any]
+
+    @property
+    def job(self) -> str:
+        """Proposal, Answers, Facts or Insights."""
+        return str(self.body["response_format"]["json_schema"]["name"])
+
+    @property
+    def task(self) -> str:
+        """The last message: all that is not instructions and examples."""
+        return str(self.body["messages"][-1]["content"])
+
+    @property
+    def tokens(self) -> int:
+        """Four characters each, as the peers were counted."""
+        return sum(len(message["content"]) for message in self.body["messages"]) // 4
+
+    @property
+    def lines(self) -> dict[int, str]:
+        return {int(n): text for n, text in re.findall(r"^\[(\d+)\] (.*)", self.task, re.M)}
+
+    @property
+    def listed(self) -> dict[int, str]:
+        """Known questions, or earlier insights."""
+        return {int(n): text for n, text in re.findall(r"^\((\d+)\) (.*)", self.task, re.M)}
+
+    @property
+    def questions(self) -> list[str]:
+        return re.findall(r"^Question \d+ \(\w+\): (.*)", self.task, re.M)
+
+
+@dataclass
+class Raw:
+    """An HTTP reply as it stands, where a script does not want a well-formed completion."""
+
+    status: int
+    body: object
+
+
+Script = Callable[[Call], object]
+
+
+@dataclass
+class ScriptedModel:
+    script: Script
+    url: str = ""
+    calls: list[Call] = field(default_factory=list)
+
+    def answer(self, body: dict[str, Any]) -> Raw:
+        self.calls.append(call := Call(body))
+        reply = self.script(call)
+        if isinstance(reply, Raw):
+            return reply
+        content = reply if isinstance(reply, str) else json.dumps(reply, ensure_ascii=False)
+        choice = {"message": {"role": "assistant", "content": content}, "finish_reason": "stop"}
+        usage = {"prompt_tokens": call.tokens, "completion_tokens": len(content) // 4}
+        return Raw(200, {"choices": [choice], "usage": usage})
+
+
+@contextmanager
+def scripted_model(script: Script) -> Iterator[ScriptedModel]:
+    model = ScriptedModel(script)
+    with json_server(lambda _method, _path, body: model.answer(body)) as url:
+        model.url = f"{url}/v1"
+        yield model
+
+
+@contextmanager
+def json_server(answer: Callable[[str, str, Any], Raw]) -> Iterator[str]:
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self) -> None:
+            sent = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+            reply = answer(self.command, self.path, json.loads(sent or "null"))
+            content = json.dumps(reply.body).encode()
+            with suppress(ConnectionError):  # The caller may have been killed meanwhile.
+                self.send_response(reply.status)
+                self.send_header("Content-Type", "application/json")
+                self.send_header("Content-Length", str(len(content)))
+                self.end_headers()
+                self.wfile.write(content)
+
+        do_GET = do_PUT = do_POST
+
+        def log_message(self, *_: object) -> None:
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_port}"
+        finally:
+            server.shutdown()

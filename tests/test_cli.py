@@ -1,0 +1,128 @@
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from storymark.launcher.background import STORYMARK
+from storymark_api.describe import descriptions
+from tests.support import settings_for
+
+ROOT = Path(__file__).parent.parent
+
+
+@pytest.fixture
+def run(tmp_path):
+    def run(*words, model=None, **variables):
+        environment = os.environ | settings_for(tmp_path, model).environment() | variables
+        done = subprocess.run(
+            [*STORYMARK, *map(str, words)],
+            env=environment,
+            cwd=tmp_path,
+            capture_output=True,
+            text=True,
+        )
+        assert "Traceback" not in done.stdout + done.stderr
+        return done
+
+    return run
+
+
+def test_import_then_recall(run, story, url, tmp_path):
+    (tmp_path / "inn.txt").write_text("MIRA: The key is in the [red]well\x1b[2J.\nTOM: Oh.")
+    for added in (2, 0):
+        done = run("import", "inn.txt", "--story", story.name, "--url", url)
+        assert f"Added {added} events" in done.stdout
+    assert run("persona", story.name, "Tom", "Slow.", STORYMARK_URL=url).returncode == 0
+
+    shown = run("recall", story.name, "tom", "key?", "--wait", 30, "--url", url).stdout
+    assert "- MIRA: The key is in the [red]well\ufffd[2J." in shown
+    assert json.loads(run("recall", story.name, "tom", "--json", "--url", url).stdout)["insights"]
+
+
+@pytest.mark.parametrize(
+    ("words", "variables", "said"),
+    [
+        ("import gone.txt --story a", {}, "gone.txt: No such file"),
+        ("recall a b --url 127.0.0.1:{port}", {}, "Cannot reach Storymark"),
+        (
+            "serve --port 0",
+            {"STORYMARK_REDIS_URL": "redis://:hunter2@127.0.0.1:{port}"},
+            "Cannot reach Redis",
+        ),
+        ("worker", {"STORYMARK_REDIS_URL": "127.0.0.1:{port}"}, "STORYMARK_REDIS_URL"),
+        ("api --port 0", {"STORYMARK_QDRANT_URL": "http://127.0.0.1:{port}"}, "Cannot use Qdrant"),
+        ("worker", {"STORYMARK_CHUNK_TOKENS": "lots"}, "STORYMARK_CHUNK_TOKENS"),
+        (
+            "demo",
+            {"STORYMARK_MODEL": "m", "OPENAI_BASE_URL": "http://127.0.0.1:{port}"},
+            "cannot be reached",
+        ),
+        ("demo", {"STORYMARK_LOCAL_MODEL": "gone.gguf"}, "no such file"),
+    ],
+)
+def test_a_failure_is_one_clear_line(run, closed_port, words, variables, said):
+    variables = {name: value.format(port=closed_port) for name, value in variables.items()}
+    done = run(*words.format(port=closed_port).split(), **variables)
+    assert done.returncode == 1
+    assert said in done.stderr.splitlines()[-1]
+    assert "hunter2" not in done.stderr
+
+
+def test_a_port_in_use_is_named(run, url):
+    assert "Choose another with --port" in run("serve", "--port", url.rpartition(":")[2]).stderr
+
+
+def test_doctor_passes_a_sound_set_up_and_names_a_fault(run, url, model, story, closed_port):
+    story.say("Hello.")
+    story.settled("Mira")
+    assert run("doctor", "--url", url, model=model).returncode == 0
+    done = run(
+        "doctor",
+        "--json",
+        "--url",
+        url,
+        model=model,
+        OPENAI_BASE_URL=f"http://127.0.0.1:{closed_port}",
+    )
+    assert [f["part"] for f in json.loads(done.stdout) if f["state"] == "FAIL"] == ["Model"]
+    assert done.returncode == 1
+
+
+def test_the_demo_uses_the_configured_model(run, own_model):
+    shown = run("demo", model=own_model, COLUMNS="200").stdout
+    mira, hale = shown.split("What Mira remembers")[1].split("What Hale remembers")
+    assert ("heron" in mira, "heron" in hale) == (True, False)
+    assert f"{len(own_model.calls)} calls" in hale
+
+
+@pytest.mark.heavy
+@pytest.mark.timeout(1800)
+def test_the_demo_runs_on_the_local_model(run):
+    shown = run("demo", COLUMNS="300").stdout
+    mira, hale = shown.split("What Mira remembers")[1].split("What Hale remembers")
+    assert "flour barrel" in mira.split("Where is the silver key?")[1].splitlines()[0]
+    assert "hook" in hale.split("Where is the silver key?")[1].splitlines()[0]
+    assert "heron" not in hale.lower()
+    for panel in (mira, hale):
+        facts, insights = panel.split("Facts")[1].split("Insights")
+        assert ("[" in facts, "[" in insights) == (True, True)
+
+
+def test_the_quickstart_runs(url, model):
+    done = subprocess.run(
+        [sys.executable, ROOT / "examples/quickstart.py"],
+        env=os.environ | {"STORYMARK_URL": url},
+        capture_output=True,
+        text=True,
+        check=True,
+    )
+    mira, hale = done.stdout.split("What Hale remembers")
+    assert ("the well" in mira, "the well" in hale) == (True, False)
+
+
+def test_the_published_schemas_are_current():
+    for name, text in descriptions().items():
+        assert (ROOT / "schemas" / name).read_text() == text, "run `make schemas`"

@@ -1,0 +1,115 @@
+import pytest
+
+from storymark import Conflict, InvalidInput
+from storymark_producers.files import read_events
+from storymark_producers.importing import import_file
+
+SCRIPT = "MIRA: Who is there?\nThe door creaks.\nOLD TOM: Me. It is 10:30.\nMIRA: Who is there?\n"
+JSONL = '{"actor": "Mira", "text": "Hush.", "witnesses": ["Tom"]}\n{"text": "Rain."}\n'
+
+
+@pytest.fixture
+def write(tmp_path):
+    def write(content, name="story.txt"):
+        path = tmp_path / name
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return path
+
+    return write
+
+
+def read(path):
+    return [event for _, event in read_events(path)]
+
+
+@pytest.mark.parametrize(
+    ("script", "expected"),
+    [
+        (
+            SCRIPT,
+            [
+                ("MIRA", "Who is there?"),
+                (None, "The door creaks."),
+                ("OLD TOM", "Me. It is 10:30."),
+                ("MIRA", "Who is there?"),
+            ],
+        ),
+        ("미라： 안녕\n小明：你好", [("미라", "안녕"), ("小明", "你好")]),
+        ("**Mira:** Hi.\n**Tom**: Ho.", [("Mira", "Hi."), ("Tom", "Ho.")]),
+        (
+            "MIRA (softly): Hi.\n[Exit Tom: fast.]",
+            [("MIRA", "(softly) Hi."), (None, "[Exit Tom: fast.]")],
+        ),
+        ("MIRA: One\n  Two\nand three.", [("MIRA", "One Two and three.")]),
+        ("MIRA:\nHello.\n\nDr. Who:Hi.", [("MIRA", "Hello."), ("Dr. Who", "Hi.")]),
+        (
+            "A: x\n\nAt 10:30 it rains.\nSee http://a.b",
+            [("A", "x"), (None, "At 10:30 it rains."), (None, "See http://a.b")],
+        ),
+        ("It is night.\nMIRA: Hi.", [(None, "It is night."), ("MIRA", "Hi.")]),
+        ("{{char}} waves.\nMIRA: Hi.", [(None, "{{char}} waves."), ("MIRA", "Hi.")]),
+    ],
+)
+def test_a_script_gives_each_line_to_its_speaker(write, script, expected):
+    assert [(event.actor, event.text) for event in read(write(script))] == expected
+
+
+def test_a_script_may_carry_story_time(write):
+    assert read(write("[Day 3, 10:30] Mira: Hi."))[0].at == "Day 3, 10:30"
+
+
+@pytest.mark.parametrize("clean", [SCRIPT, JSONL])
+@pytest.mark.parametrize(
+    "saved",
+    [
+        lambda text: "\ufeff" + text,
+        lambda text: text.replace("\n", "\r\n"),
+        lambda text: text.replace("\n", "\r"),
+        lambda text: "\n" + text.replace("\n", " \n\n"),
+        str.rstrip,
+    ],
+)
+def test_a_file_reads_the_same_however_it_was_saved(write, clean, saved):
+    assert read(write(saved(clean), "other")) == read(write(clean))
+
+
+def test_a_title_above_a_script_is_no_event(write):
+    assert read(write("The Inn\n=======\n\n" + SCRIPT, "titled.txt")) == read(write(SCRIPT))
+
+
+def test_importing_twice_stores_once_and_a_grown_file_adds_its_end(story, write):
+    assert import_file(story.client, story.name, write(SCRIPT)).added == 4
+    assert import_file(story.client, story.name, write(SCRIPT, "copy.txt")).added == 0
+    assert import_file(story.client, story.name, write(SCRIPT + "MIRA: Who is there?")).added == 1
+
+
+def test_another_file_keeps_the_lines_that_it_shares_with_the_first(story, write):
+    import_file(story.client, story.name, write(SCRIPT))
+    assert import_file(story.client, story.name, write("TOM: Later.\n" + SCRIPT)).added == 5
+
+
+@pytest.mark.parametrize(
+    ("content", "said"),
+    [
+        (JSONL * 600 + '{"text": ', "line 1201 is not valid JSON"),
+        (JSONL + '{"text": ""}', "line 3: text: must not be empty"),
+        (JSONL + '{"text": "a", "speaker": "b"}', "line 3: speaker: unknown field"),
+        ('{"id": 1, "text": "a"}\n{"id": 1, "text": "b"}', "line 2: an earlier event has the id"),
+        ('[{"text": "a"}]', "line 1 must be one event"),
+        ("Just some prose.", "no line reads `NAME: what is said`"),
+        (SCRIPT.encode("utf-16"), "not UTF-8"),
+        (SCRIPT.encode("utf-16-le"), "not UTF-8"),
+        ("\n\n", "no events"),
+    ],
+    ids=lambda value: str(value)[-25:],
+)
+def test_a_bad_file_names_its_fault_and_stores_nothing(story, write, content, said):
+    with pytest.raises(InvalidInput, match=said):
+        import_file(story.client, story.name, write(content))
+    assert story.recall("Mira").position == 0
+
+
+def test_an_id_that_is_stored_with_other_content_is_named(story, write):
+    story.say("One.", id="a")
+    with pytest.raises(Conflict, match="'a' is the id of an event with other content"):
+        import_file(story.client, story.name, write('{"id": "a", "text": "Two."}'))
