@@ -45,4 +45,4 @@ def coverage(data: Path) -> Iterator[str]:
 
 def _each(calls: Sequence[Call], count: int) -> str:
     tokens = sum(call.tokens for call in calls)
-    return f"{len(calls) / count:4.1f} calls, {tokens / count:5,.0f} input tokens"
+    return f"{len(calls) / count:4.2f} calls, {tokens / count:5,.0f} input tokens"

@@ -26,6 +26,7 @@ class Rig:
     client: Client
     port: int
     redis_url: str
+    data_dir: Path
     model: ScriptedModel
 
     def extend(self, story: str, events: Sequence[NewEvent]) -> None:
@@ -38,14 +39,17 @@ def rig(script: Script | None = None) -> Iterator[Rig]:
     """Without a script, no model is configured."""
     with ExitStack() as stack:
         model = stack.enter_context(scripted_model(script or (lambda _: None)))
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         settings = Settings.model_construct(
-            data_dir=Path(stack.enter_context(tempfile.TemporaryDirectory())),
+            data_dir=folder,
             model="stand-in" if script else None,
             base_url=model.url,
         )
         redis_url = stack.enter_context(embedded_redis(settings))
         url = stack.enter_context(background(settings)).url
-        yield Rig(stack.enter_context(Client(url)), int(url.rpartition(":")[2]), redis_url, model)
+        yield Rig(
+            stack.enter_context(Client(url)), int(url.rpartition(":")[2]), redis_url, folder, model
+        )
 
 
 class Stopwatch:

@@ -98,6 +98,10 @@ def _live_in(it: Rig, story: str, events: list[NewEvent]) -> None:
     for start in range(len(events) - 100, len(events), 5):
         it.extend(story, events[start : start + 5])
         it.client.recall(story, "Laura", "What now?", wait=WAIT)
+    quiet = 0
+    while quiet < 3:  # A shard that is being optimized has a copy beside it.
+        time.sleep(1)
+        quiet = 0 if any(it.data_dir.glob("index/*/*.copy")) else quiet + 1
 
 
 @contextmanager

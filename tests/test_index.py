@@ -38,7 +38,9 @@ async def contract(adapter):
 
     async def refs(by, **where):
         by = words.of_query(by) if isinstance(by, str) else by
-        [hits] = await adapter.search([Query(by, Where(story, "everyone", **where), 10)])
+        [hits] = await adapter.search(
+            [Query(by, Where(story, "everyone", **where), 10, Where(story))]
+        )
         return list(hits)
 
     await adapter.upsert(
@@ -152,7 +154,7 @@ def test_optimizing_keeps_what_is_written_meanwhile(tmp_path):
             await adapter.upsert([point("a", count := count + 1, "needle")])
             await asyncio.sleep(0.01)
         [hits] = await adapter.search(
-            [Query(words.of_query("needle"), Where("a", "everyone"), count)]
+            [Query(words.of_query("needle"), Where("a"), count, Where("a"))]
         )
         assert len(hits) == count - embedded.OPTIMIZE_EVERY > 0
         assert adapter._shard.info().indexed_vectors_count >= embedded.OPTIMIZE_EVERY

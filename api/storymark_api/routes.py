@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, Query, Request
+from fastapi import APIRouter, Query, Request, Response
 
 from storymark_backends.backends import Backends
 from storymark_memory import estimate
@@ -25,10 +25,11 @@ def _backends(request: Request) -> Backends:
     return backends
 
 
-@router.post(STORY + "/recall")
-async def recall(request: Request, story: StoryName, body: RecallRequest) -> Recall:
+@router.post(STORY + "/recall", response_model=Recall)
+async def recall(request: Request, story: StoryName, body: RecallRequest) -> Response:
     """What one character remembers now. Asking is what keeps their memory in sync."""
-    return await recall_memory(_backends(request), story, body)
+    reply = await recall_memory(_backends(request), story, body)
+    return Response(reply.model_dump_json(), media_type="application/json")
 
 
 @router.post(STORY + "/events")

@@ -11,9 +11,8 @@ from storymark_memory import text
 from storymark_schemas.events import Event
 
 # `docs/benchmarks.md` says what these were tuned on.
-MEANING_WEIGHT = 1.0
-NEIGHBOUR_SHARES = {-2: 0.15, -1: 0.25, 1: 0.4, 2: 0.2}
-ACTOR_LIFT = 0.6
+NEIGHBOUR_SHARES = {-2: 0.3, -1: 0.3, 1: 0.5, 2: 0.35}
+ACTOR_LIFT = 1.0
 
 REACH = max(NEIGHBOUR_SHARES)
 UNRELATED = 0.15
@@ -32,7 +31,7 @@ class Found:
         # What is missing from a full list scored no more than its last.
         floor = max(UNRELATED, min(self.meaning.values(), default=0) * (len(self.meaning) > 20))
         for ref, score in _scaled(self.meaning, floor).items():
-            scores[ref] = scores.get(ref, 0) + MEANING_WEIGHT * score
+            scores[ref] = scores.get(ref, 0) + score
         return dict(sorted(scores.items(), key=lambda item: -item[1]))
 
     def bears(self, ref: object) -> bool:

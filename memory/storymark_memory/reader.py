@@ -62,14 +62,14 @@ class Reader:
         """The view's live memories that bear on the query, best first."""
         await self._catch_up()
         where = points.memories_of(self.view, *kinds)
-        [found] = await search(self.backends.index, query, [(where, HITS)])
+        [found] = await search(self.backends.index, query, [(where, HITS)], self.last)
         return await self._memories([id for id in found.scores() if found.bears(id)])
 
     async def search(self, query: str, ranges: Sequence[Range], actors: Sequence[str]) -> Found:
         await self._catch_up()
         places = [(points.events_of(self.view, within, actors), HITS) for within in ranges]
         found = Found()
-        for part in await search(self.backends.index, query, places):
+        for part in await search(self.backends.index, query, places, self.last):
             found |= part
         return found
 
@@ -77,7 +77,7 @@ class Reader:
         return await self.backends.store.views.spans(self.view, within, hits, reach)
 
     async def _memories(self, ids: Sequence[str]) -> list[AnyRecord]:
-        return await self.backends.store.views.memories(self.view, ids, self.last)
+        return await self.backends.store.views.memories(self.view, ids)
 
     async def _catch_up(self) -> None:
         # A skim must never pass over lines that the index has yet to take in.

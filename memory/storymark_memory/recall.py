@@ -16,7 +16,7 @@ from storymark_schemas.records import BookmarkRecord, FactRecord, InsightRecord,
 
 QUOTES = 10
 EVENT_HITS = 50
-HITS_WITH_NEIGHBOURS = 20
+HITS_WITH_NEIGHBOURS = 12
 MEMORY_HITS = 30
 FOUND = {"bookmark": 3, "insight": 4, "fact": 10}
 
@@ -79,7 +79,7 @@ async def _search(
     view = opened.view
     indexed = await backends.index.follower.catch_up(view.story, opened.tip, INDEX_PATIENCE)
     places = [(points.events_of(view), EVENT_HITS), (points.memories_of(view), MEMORY_HITS)]
-    events, memories = await search(backends.index, query, places)
+    events, memories = await search(backends.index, query, places, opened.position)
 
     scores, found = events.scores(), _best(memories)
     hits = list(scores)[:HITS_WITH_NEIGHBOURS]

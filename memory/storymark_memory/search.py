@@ -8,9 +8,14 @@ from storymark_memory.ranking import Found
 
 # The embedder reads no further than this, and a longer query only blurs the words.
 QUERY_CHARACTERS = 2000
+# A name is rare among all stories but says little within its own, so words are weighed by their
+# story alone; and by only this many of its latest events, since counting them takes time.
+CORPUS = 2000
 
 
-async def search(index: Index, query: str, places: Sequence[tuple[Where, int]]) -> list[Found]:
+async def search(
+    index: Index, query: str, places: Sequence[tuple[Where, int]], position: int
+) -> list[Found]:
     """What each of `places` holds for the query, up to the limit that comes with it."""
     query = query[-QUERY_CHARACTERS:]
     ways: dict[str, words.Words | list[float]] = {}
@@ -18,6 +23,7 @@ async def search(index: Index, query: str, places: Sequence[tuple[Where, int]]) 
         ways["words"] = sparse
     if embedder.can_read(query):
         ways["meaning"] = embedder.unpack(index.embedder.embed([query])[0])
-    queries = [Query(by, where, limit) for where, limit in places for by in ways.values()]
+    corpus = Where(places[0][0].story, within=(position - CORPUS, position))
+    queries = [Query(by, where, limit, corpus) for where, limit in places for by in ways.values()]
     hits = iter(await index.adapter.search(queries) if queries else [])
     return [Found(**{way: next(hits) for way in ways}) for _ in places]

@@ -11,7 +11,7 @@ class Spend(BaseModel):
 
 class ViewStatus(BaseModel):
     character: str
-    audience: list[str]
+    audience: list[str] = []
     events: int
     behind: int = Field(description="Events since its last pass.")
     covered: int = Field(description="Events that have been read for facts.")

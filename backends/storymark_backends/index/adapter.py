@@ -25,10 +25,10 @@ class Point:
 
 @dataclass(frozen=True)
 class Where:
-    """Points of a story that have one scope or else all of some others."""
+    """Points of a story; with `scope`, those that have it or else all of `or_scopes`."""
 
     story: str
-    scope: str
+    scope: str | None = None
     or_scopes: Sequence[str] = ()
     actors: Sequence[str] = ()
     within: Range | None = None
@@ -40,6 +40,8 @@ class Query:
     by: Words | list[float]
     where: Where
     limit: int
+    corpus: Where
+    """The points among which a word counts as rare or common."""
 
 
 Hits = dict[Any, float]
@@ -68,10 +70,10 @@ def build_filter(qdrant: Any, where: Where) -> Any:
         return qdrant.FieldCondition(key=key, match=qdrant.MatchAny(any=list(values)))
 
     must = [equals(TENANT, where.story)]
-    if len(where.or_scopes) > 1:
+    if where.scope and len(where.or_scopes) > 1:
         together = qdrant.Filter(must=[equals("scope", scope) for scope in where.or_scopes])
         must.append(qdrant.Filter(should=[equals("scope", where.scope), together]))
-    else:
+    elif where.scope:
         must.append(any_of("scope", [where.scope, *where.or_scopes]))
     if where.actors:
         must.append(any_of("actor", where.actors))
@@ -82,8 +84,3 @@ def build_filter(qdrant: Any, where: Where) -> Any:
         first, last = where.within
         must.append(qdrant.FieldCondition(key=POSITION, range=between(gte=first, lte=last)))
     return qdrant.Filter(must=must)
-
-
-def story_filter(qdrant: Any, story: str) -> Any:
-    match = qdrant.MatchValue(value=story)
-    return qdrant.Filter(must=[qdrant.FieldCondition(key=TENANT, match=match)])

@@ -13,7 +13,7 @@ import structlog
 from filelock import BaseFileLock, FileLock, Timeout
 
 from storymark_backends.index import adapter, embedder
-from storymark_backends.index.adapter import MEANING, WORDS, Hits, Point, Query
+from storymark_backends.index.adapter import MEANING, WORDS, Hits, Point, Query, Where
 from storymark_backends.index.words import Words
 
 # Vectors outside the graph are searched one by one, at about a millisecond for this many.
@@ -34,11 +34,14 @@ class EmbeddedAdapter:
     async def upsert(self, points: Sequence[Point]) -> None:
         await self._update(edge.UpdateOperation.upsert_points([_point(p) for p in points]))
         self._new_vectors += sum(point.vector is not None for point in points)
+        self._optimize_if_due()
+
+    def _optimize_if_due(self) -> None:
         if self._new_vectors >= OPTIMIZE_EVERY and not self._optimizing:
             self._optimizing = asyncio.create_task(self.optimize())
 
     async def delete(self, story: str) -> None:
-        everything = adapter.story_filter(edge, story)
+        everything = adapter.build_filter(edge, Where(story))
         await self._update(edge.UpdateOperation.delete_points_by_filter(everything))
 
     async def search(self, queries: Sequence[Query]) -> list[Hits]:
@@ -72,6 +75,7 @@ class EmbeddedAdapter:
             logger.warning("index not optimized; search is slower meanwhile", cause=str(error))
         finally:
             self._optimizing = self._replay = None
+        self._optimize_if_due()
 
     async def _swap(self, copy: Path, missed: list[edge.UpdateOperation]) -> None:
         shard = edge.EdgeShard.load(str(copy))
@@ -174,10 +178,7 @@ def _query(query: Query) -> edge.QueryRequest:
     params = None
     if isinstance(query.by, Words):
         nearest = edge.Query.Nearest(_sparse(query.by), WORDS)
-        # A name is rare among all stories, but says little within its own.
-        params = edge.SearchParams(
-            idf=edge.IdfParams(adapter.story_filter(edge, query.where.story))
-        )
+        params = edge.SearchParams(idf=edge.IdfParams(adapter.build_filter(edge, query.corpus)))
     else:
         nearest = edge.Query.Nearest(query.by, MEANING)
     return edge.QueryRequest(

@@ -9,7 +9,7 @@ from qdrant_client.common.client_exceptions import QdrantException
 from qdrant_client.http.exceptions import ApiException, UnexpectedResponse
 
 from storymark_backends.index import adapter, embedder
-from storymark_backends.index.adapter import MEANING, WORDS, Hits, Point, Query
+from storymark_backends.index.adapter import MEANING, WORDS, Hits, Point, Query, Where
 from storymark_backends.index.words import Words
 from storymark_backends.settings import Settings
 from storymark_schemas.errors import Unavailable
@@ -59,7 +59,7 @@ class ServerAdapter:
 
     async def delete(self, story: str) -> None:
         with self._translated():
-            await self._client.delete(COLLECTION, adapter.story_filter(models, story))
+            await self._client.delete(COLLECTION, adapter.build_filter(models, Where(story)))
 
     async def search(self, queries: Sequence[Query]) -> list[Hits]:
         with self._translated():
@@ -104,7 +104,7 @@ def _query(query: Query) -> models.QueryRequest:
         filter=adapter.build_filter(models, query.where), limit=query.limit, with_payload=["ref"]
     )
     if isinstance(query.by, Words):
-        corpus = models.IdfCorpusParams(corpus=adapter.story_filter(models, query.where.story))
+        corpus = models.IdfCorpusParams(corpus=adapter.build_filter(models, query.corpus))
         request.query, request.using = _sparse(query.by), WORDS
         request.params = models.SearchParams(idf=corpus)
     else:

@@ -21,7 +21,7 @@ SOCKET_TIMEOUT = 10
 
 class Connection:
     def __init__(self, url: str) -> None:
-        self.address = re.sub(r"//.*@|password=[^&]*", lambda m: "//" * (m[0][0] == "/"), url)
+        self.address = re.sub(r"(?<=//).*@|password=[^&]*", "", url)
         try:
             pool = BlockingConnectionPool.from_url(
                 url, max_connections=64, socket_timeout=SOCKET_TIMEOUT, socket_connect_timeout=3
@@ -57,7 +57,7 @@ class Connection:
                     reply = await self.redis.eval(source, 0, argv, *blobs)
                 # A script with much to do stops at its bound, so that it never holds Redis long.
                 if reply != b'"again"':
-                    return orjson.loads(reply)
+                    return _decode(reply)
 
     @contextmanager
     def translated(self) -> Iterator[None]:
@@ -75,6 +75,17 @@ class Connection:
 
     async def close(self) -> None:
         await self.redis.aclose()
+
+
+def _decode(reply: Any) -> Any:
+    """JSON, or the parts of it that `object` in `keys.lua` gives."""
+    if isinstance(reply, bytes):
+        return orjson.loads(reply)
+    fields = orjson.loads(reply[0])
+    for name, json in reply[1:]:
+        whole = json if isinstance(json, bytes) else b"[%b]" % b",".join(json)
+        fields[name.decode()] = orjson.loads(whole)
+    return fields
 
 
 @cache

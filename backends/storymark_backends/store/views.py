@@ -26,6 +26,7 @@ class View:
 
 class Opened(BaseModel):
     view: View
+    position: int
     tip: str
     """The last entry of the story's feed."""
     pending: bool
@@ -129,8 +130,8 @@ class Views:
         reply = await self._run("read", view=view, first=first, last=last, hits=hits, reach=reach)
         return Spans(**reply)
 
-    async def memories(self, view: View, ids: Sequence[str], position: int) -> list[AnyRecord]:
-        return _RECORDS.validate_python(await self._run("read", view=view, ids=ids, last=position))
+    async def memories(self, view: View, ids: Sequence[str]) -> list[AnyRecord]:
+        return _RECORDS.validate_python(await self._run("read", view=view, ids=ids))
 
 
 def _folded(names: Sequence[str]) -> list[str]:

@@ -14,10 +14,10 @@ local time, first = now(), story.records + 1
 for _, body in ipairs(args.records) do
   local record = cjson.decode(body)
   story.records = story.records + 1
+  local replaces = add_version(view, record.id, record.date, story.records)
   call('HSET', story.key .. ':records', story.records, string.format(
     '{"number":%d,"view":"%s","replaces":%s,%s',
-    story.records, view.id, live(view, record.id, record.date) or 'null', body:sub(2)))
-  call('ZADD', view.key .. ':versions', 0, version(record.id, record.date, story.records))
+    story.records, view.id, replaces or 'null', body:sub(2)))
   if record.kind == 'bookmark' then
     call('ZADD', view.key .. ':bookmark', record.synced_to, record.id)
   elseif record.kind == 'chunk' then

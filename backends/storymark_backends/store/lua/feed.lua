@@ -28,11 +28,9 @@ end
 
 local records = {}
 for _, json in ipairs(fetch(story, 'records', wanted.records)) do
-  local record = cjson.decode(json)
-  local view = {key = story.key .. ':view:' .. record.view}
-  if live(view, record.id, story.head) == record.number then records[#records + 1] = json end
+  if is_live(story, cjson.decode(json)) then records[#records + 1] = json end
 end
 return object({cursor = cursor or ''}, {
-  entries = array(fetch(story, 'log', wanted.log)),
-  records = array(records),
+  entries = fetch(story, 'log', wanted.log),
+  records = records,
 })

@@ -23,9 +23,9 @@ return object({
   proof = call('XREVRANGE', story.key .. ':feed', '+', '-', 'COUNT', 1)[1][1],
 }, {
   character = persona and fetch(story, 'log', {persona})[1] or cjson.encode({name = state[1]}),
-  declared = array(fetch(story, 'log', declared)),
-  focus = memories(view, {'focus'}, story.head)[1] or 'null',
+  declared = fetch(story, 'log', declared),
+  focus = memories(view, {'focus'})[1] or 'null',
   selected = strings(call('ZREVRANGE', view.key .. ':selected', 0, MOST_SELECTED - 1)),
   covered = state[4] or '[]',
-  failed = array(call('ZRANGE', view.key .. ':failed', 0, -1)),
+  failed = call('ZRANGE', view.key .. ':failed', 0, -1),
 })

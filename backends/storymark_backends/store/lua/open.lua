@@ -8,6 +8,7 @@ local tip = call('XREVRANGE', story.key .. ':feed', '+', '-', 'COUNT', 1)[1]
 local _, has_model = workers()
 return cjson.encode({
   view = {story = story.id, key = view.id, names = view.names},
+  position = story.head,
   tip = tip and tip[1] or '',
   pending = pending(view, has_model),
 })

@@ -4,10 +4,10 @@
 -- not; or the spans within {reach} of {hits}; or the live memories with these {ids}.
 
 local view = view_of(story_by_id(args.view.story), args.view.names)
-if args.ids then return array(memories(view, args.ids, args.last)) end
+if args.ids then return array(memories(view, args.ids)) end
 if args.hits then
   local found, events = spans(view, args.hits, args.first, args.last, args.reach)
-  return '{"spans":' .. found .. ',"events":' .. events .. '}'
+  return object({}, {spans = found, events = events})
 end
 local found = positions(view, args.first, args.last, args.limit, args.from_end)
 return array(fetch(view.story, 'log', found))

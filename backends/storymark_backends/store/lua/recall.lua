@@ -5,6 +5,7 @@
 -- both checked here, so that a stale index can miss but cannot leak.
 
 local SCENE, NEAR, LATEST_FACTS, LATEST_INSIGHTS = 10, 5, 6, 3
+local INSIGHT = '"kind":"insight"}'  -- How such a record ends.
 
 local story = story_by_name(args.story)
 local view = view_of(story, resolve(story, args.names))
@@ -19,7 +20,7 @@ local function want(more)
   for _, id in ipairs(more) do ids[#ids + 1] = id end
 end
 
-local focus = memories(view, {'focus'}, story.head)[1]
+local focus = memories(view, {'focus'})[1]
 focus = focus and cjson.decode(focus) or {active = {}, relevant = {}}
 local declared, declared_at = declarations(story, view.names[1])
 want(declared)
@@ -31,19 +32,19 @@ want(call('ZREVRANGEBYSCORE', view.key .. ':bookmark', '+inf', scene[#scene - NE
 want(call('ZREVRANGE', view.key .. ':insight', 0, LATEST_INSIGHTS - 1))
 want(call('ZREVRANGE', view.key .. ':fact', 0, LATEST_FACTS - 1))
 want(focus.relevant)
-local records = memories(view, ids, story.head)
+local records = memories(view, ids)
 
 -- An insight brings its facts.
 local asked_for, linked = {}, {}
 for _, id in ipairs(ids) do asked_for[id] = true end
 for _, record in ipairs(records) do
-  if record:find('"kind":"insight"', 1, true) then
+  if record:sub(-#INSIGHT) == INSIGHT then
     for _, id in ipairs(cjson.decode(record).facts) do
       if not asked_for[id] then linked[#linked + 1] = id end
     end
   end
 end
-for _, fact in ipairs(memories(view, linked, story.head)) do records[#records + 1] = fact end
+for _, fact in ipairs(memories(view, linked)) do records[#records + 1] = fact end
 
 local state = call('HMGET', view.key, 'asked', 'served')
 local served = tonumber(state[2]) or 0
@@ -73,8 +74,8 @@ return object({
   degraded = degraded,
   wake = wake,
 }, {
-  recent = array(fetch(story, 'log', scene)),
-  records = array(records),
+  recent = fetch(story, 'log', scene),
+  records = records,
   spans = hit_spans,
   events = hit_events,
 })

@@ -12,7 +12,7 @@ for i, id in ipairs(call('ZREVRANGE', story.key .. ':views', 0, VIEWS - 1)) do
   local state = call('HMGET', story.key .. ':view:' .. id,
     'names', 'shown', 'served', 'since', 'failures', 'last_failure')
   local view = view_of(story, cjson.decode(state[1]))
-  views[i] = object({
+  views[i] = cjson.encode({
     character = state[2],
     events = count(view, 1, story.head),
     behind = count(view, (state[3] or 0) + 1, story.head),
@@ -23,7 +23,8 @@ for i, id in ipairs(call('ZREVRANGE', story.key .. ':views', 0, VIEWS - 1)) do
     waiting = state[4] and (time - state[4]) / 1000 or cjson.null,
     failures = tonumber(state[5]) or 0,
     last_failure = state[6] or cjson.null,
-  }, {audience = strings({unpack(view.names, 2)})})
+    audience = view.names[2] and {unpack(view.names, 2)},
+  })
 end
 
 local totals = call('HMGET', story.key, 'name', 'events', 'calls', 'input_tokens', 'output_tokens')
@@ -34,4 +35,4 @@ return object({
   unembedded = story.head + story.records - story.embedded,
   spend = {calls = totals[3] or 0, input_tokens = totals[4] or 0, output_tokens = totals[5] or 0},
   degraded = workers() or cjson.null,
-}, {views = array(views)})
+}, {views = views})

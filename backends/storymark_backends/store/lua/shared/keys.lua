@@ -28,7 +28,8 @@
 -- storymark:story:{id}:view:{key}
 --   (itself)         hash    names, its demand, its coverage, its failures
 --   :events          zset    with an audience: positions that are in each name's :seen
---   :versions        zset    "memory id:date:number", in lexical order
+--   :versions        zset    "memory id:date:number", in lexical order: every memory's history
+--   :live            hash    memory id -> the number of its live version
 --   :bookmark        zset    id -> synced_to
 --   :fact, :insight  zset    id -> its place in the story
 --   :selected        zset    id of a bookmark that a query selected -> the demand's count
@@ -76,15 +77,16 @@ local function in_feed(story, id)
   return #call('XRANGE', story.key .. ':feed', id, id) == 1
 end
 
--- Replies splice stored JSON together, since decoding it only to encode it again is slow.
 local function array(items)
   return '[' .. table.concat(items, ',') .. ']'
 end
 
-local function object(plain, spliced)
-  local parts = {cjson.encode(plain):sub(1, -2)}
-  for name, json in pairs(spliced) do parts[#parts + 1] = '"' .. name .. '":' .. json end
-  return table.concat(parts, ',') .. '}'
+-- A reply that is one JSON object: the fields of `plain`, and those of `stored`, each of which is
+-- JSON already or a list of it. Python joins them, since Lua hashes every string that it makes.
+local function object(plain, stored)
+  local reply = {cjson.encode(plain)}
+  for name, json in pairs(stored) do reply[#reply + 1] = {name, json} end
+  return reply
 end
 
 local function strings(items)

@@ -72,10 +72,17 @@ end
 
 -- Up to `limit` of the view's positions in a range, ascending: its first, or else its last.
 local function positions(view, first, last, limit, from_end)
+  -- Most views have only one of the two sets, and a query's spans ask dozens of times.
+  if not view.sets then
+    view.sets = {}
+    for _, key in ipairs({view.public, view.private}) do
+      if call('EXISTS', key) == 1 then view.sets[#view.sets + 1] = key end
+    end
+  end
   local found = {}
-  for _, key in ipairs({view.public, view.private}) do
-    local part = from_end and call('ZREVRANGEBYSCORE', key, last, first, 'LIMIT', 0, limit)
-      or call('ZRANGEBYSCORE', key, first, last, 'LIMIT', 0, limit)
+  for _, key in ipairs(view.sets) do
+    local part = from_end and call('ZREVRANGEBYSCORE', key, last, first, 'LIMIT', '0', limit)
+      or call('ZRANGEBYSCORE', key, first, last, 'LIMIT', '0', limit)
     for _, position in ipairs(part) do found[#found + 1] = tonumber(position) end
   end
   table.sort(found)
@@ -97,25 +104,34 @@ local function spans(view, hits, first, last, reach)
       end
     end
   end
-  return array(found), array(fetch(view.story, 'log', all))
+  return found, fetch(view.story, 'log', all)
 end
 
-local function version(id, date, number)
-  return string.format('%s:%012d:%012d', id, date, number)
+-- Files a record among the versions of its memory. Returns the number of the one that it replaces:
+-- the last one dated by then. The last of all is live.
+local function add_version(view, id, date, number)
+  local versions = view.key .. ':versions'
+  local member = string.format('%s:%012d:%012d', id, date, number)
+  local function last_before(bound)
+    local found = call('ZREVRANGEBYLEX', versions, '(' .. bound, '[' .. id .. ':', 'LIMIT', 0, 1)[1]
+    return found and tonumber(found:sub(-12))
+  end
+  call('ZADD', versions, 0, member)
+  call('HSET', view.key .. ':live', id, last_before(id .. ';'))
+  return last_before(member)
 end
 
--- The number of a memory's live version at a position: the last one dated by then.
-local function live(view, id, position)
-  local last = string.format('[%s:%012d;', id, position)
-  local found = call('ZREVRANGEBYLEX', view.key .. ':versions', last, '[' .. id .. ':', 'LIMIT', 0, 1)
-  return found[1] and tonumber(found[1]:sub(-12))
+local function is_live(story, record)
+  local live = call('HGET', story.key .. ':view:' .. record.view .. ':live', record.id)
+  return tonumber(live) == record.number
 end
 
 -- The live versions of some memories, once each, in order. Ids from other views find nothing.
-local function memories(view, ids, position)
+local function memories(view, ids)
+  if #ids == 0 then return {} end
   local numbers, known = {}, {}
-  for _, id in ipairs(ids) do
-    if not known[id] then known[id], numbers[#numbers + 1] = true, live(view, id, position) end
+  for _, number in ipairs(call('HMGET', view.key .. ':live', unpack(ids))) do
+    if number and not known[number] then known[number], numbers[#numbers + 1] = true, number end
   end
   return fetch(view.story, 'records', numbers)
 end
