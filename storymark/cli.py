@@ -69,6 +69,8 @@ def import_(
                 task, total=so_far.events, completed=so_far.added + so_far.duplicates
             ),
         )
+    for title in done.titles:
+        output.note(f"Left out as a title: {title}")
     output.result(
         done,
         json,
@@ -89,7 +91,7 @@ def persona(
     from storymark import Client, output
 
     with Client(url) as client:
-        position = client.set_persona(story, character, persona, aliases=alias or [])
+        position = client.set_persona(story, character, persona, aliases=alias)
     output.result({"position": position}, json, f"{character} has this persona in {story} now.")
 
 

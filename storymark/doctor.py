@@ -7,9 +7,8 @@ from typing import Literal
 
 from storymark.launcher import local_model, redis_server, services
 from storymark_backends.index import embedder
-from storymark_backends.model import NO_MODEL, Gateway
+from storymark_backends.model import HELLO, NO_MODEL, Gateway, Greeting
 from storymark_backends.settings import LOCAL, Settings
-from storymark_memory.model import Reply
 from storymark_producers.client import Client
 from storymark_schemas.errors import StorymarkError, Unavailable
 from storymark_schemas.status import Spend
@@ -23,10 +22,6 @@ class Finding:
     part: str
     state: State
     detail: str
-
-
-class Greeting(Reply):
-    greeting: str
 
 
 def examine(url: str | None) -> list[Finding]:
@@ -81,8 +76,7 @@ async def _model(settings: Settings) -> Verdict:
 
     gateway = Gateway(settings, settings.model)
     try:
-        hello = [{"role": "user", "content": 'Reply in JSON: {"greeting": "hello"}'}]
-        await gateway.ask(hello, Greeting, 0, ignore)
+        await gateway.ask([{"role": "user", "content": HELLO}], Greeting, 0, ignore)
     finally:
         await gateway.close()
     return "ok", f"{settings.model} answers in JSON."

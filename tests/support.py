@@ -51,6 +51,7 @@ def script(**jobs):
         "Answers": last_match,
         "Facts": {"facts": []},
         "Insights": {"insights": []},
+        "Greeting": echo,
         **jobs,
     }
     return lambda call: jobs[call.job](call) if callable(jobs[call.job]) else jobs[call.job]

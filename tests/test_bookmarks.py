@@ -23,10 +23,7 @@ def test_a_state_is_updated_and_its_old_value_shows_only_as_past(story, model):
     bookmark = story.bookmark("Tom", WHERE)
     assert (bookmark.answer, bookmark.memo) == ("Saltmere", ["Oakford"])
     assert (bookmark.cites, bookmark.at) == ([moved], "Day 90")
-    assert (
-        f"How things stand:\n- {WHERE} Saltmere (No longer true: Oakford)"
-        in story.recall("Tom").prompt
-    )
+    assert f"How things stand:\n- {WHERE} Saltmere (Earlier: Oakford)" in story.recall("Tom").prompt
 
 
 def test_a_state_can_be_reset(story, model):
@@ -87,8 +84,6 @@ def test_a_derived_question_never_serves_the_answer_of_its_source(story, model):
     question = "Who has the sword?"
     model.script = script(Proposal=proposing(question, source=1))
     story.say("Thunder.")
-    assert story.bookmark("Tom", question).answer is None
-    story.say("Lightning.")
     assert story.bookmark("Tom", question).answer == "Ada has the sword."
 
 
@@ -164,6 +159,13 @@ def test_a_bookmark_that_is_read_whole_reads_every_line_once_and_says_what_it_co
     assert (bookmark.answer, bookmark.skimmed) == ("The amulet is in the well.", False)
     assert abs(estimate.calls - len(calls)) <= 1
     assert 1 <= estimate.input_tokens / sum(call.tokens for call in calls) <= 2
+
+
+def test_an_audience_does_not_pay_again_for_reading_whole(story, model):
+    model.script = script()
+    story.extend(filler(500))
+    story.declare("Tom", "Where is the amulet?", read_whole=True)
+    assert story.settled("Tom", audience="Ann").bookmarks[0].skimmed
 
 
 def test_a_bookmark_stays_a_near_note_then_goes_until_a_query_selects_it(story, model):

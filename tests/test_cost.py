@@ -31,6 +31,23 @@ def test_the_same_recall_again_buys_nothing_even_with_a_backlog(story, model):
     assert model.calls == []
 
 
+def test_the_same_query_again_buys_nothing_when_its_bookmark_has_left_the_focus(story, model):
+    model.script = script(Proposal=proposing(QUESTION))
+    story.say("The amulet is in the well.")
+    story.settled("Mira")
+    model.script = script()
+    story.say("The amulet is in the mill.")
+    assert story.settled("Mira", "amulet").bookmarks[0].answer == "The amulet is in the mill."
+    assert not story.recall("Mira", "amulet").pending
+
+
+def test_a_recall_that_waits_buys_one_pass_however_much_happens_meanwhile(story, model):
+    model.script = script(Facts=lambda call: story.say("More.") and {"facts": []})
+    story.say("Hello.")
+    assert story.settled("Mira").behind == 1
+    assert [call.job for call in model.calls] == ["Proposal", "Facts"]
+
+
 def test_an_event_outside_the_view_buys_nothing(story, model):
     story.say("Hello.")
     story.settled("Mira")

@@ -1,4 +1,5 @@
 import json
+import threading
 
 import pytest
 
@@ -33,6 +34,7 @@ def test_insights_come_through_the_persona_and_wait_for_one(story, model):
     story.say("I have a brother.", "Jack")
     assert story.settled("Mira").insights == []
     story.set_persona("Mira", "A zqsuspicious aunt.")
+    assert story.sync("Mira").calls == 1
     [made] = story.settled("Mira").insights
     assert made.text == "I wonder about zqsuspicious"
     assert len(calls(model, "Facts")) == 1
@@ -83,12 +85,13 @@ def test_a_fact_cites_only_lines_that_were_shown_and_bear_on_it(story, model):
     assert [(f.text, f.cites) for f in story.settled("Mira").facts] == [("Tom hid the key.", [hid])]
 
 
-def test_a_claim_that_the_model_wrote_down_as_true_keeps_its_speaker(story, model):
-    story.say("I am the rightful king.", "Jack")
+@pytest.mark.parametrize("claim", ["I am", "Jack is", "Jackpot! I am", "*is"])
+def test_a_claim_that_the_model_wrote_down_as_true_keeps_its_speaker(story, model, claim):
+    story.say(f"{claim} the rightful king.", "Jack")
     story.say("Tom bars the gate.", "Tom")
     model.script = script(Facts=facts("Jack is the rightful king.", "Tom barred the gate."))
     prompt = story.settled("Mira").prompt
-    assert "- Jack is the rightful king. (according to Jack)\n- Tom barred the gate.\n" in prompt
+    assert "- According to Jack: Jack is the rightful king.\n- Tom barred the gate.\n" in prompt
 
 
 def test_a_copy_of_the_worked_example_is_not_stored(story, model):
@@ -127,7 +130,7 @@ def test_sync_reads_the_whole_backlog_in_order_and_says_what_it_costs(story, mod
     story.extend(filler(600))
     story.set_persona("Mira", "Kind.")
     estimate = story.sync("Mira")
-    story.settled("Mira")
+    until(lambda: not story.client.health().due)
     made = calls(model, "Facts") + calls(model, "Insights")
     assert [n for call in calls(model, "Facts") for n in call.lines] == list(range(1, 601))
     assert estimate.events == story.status().views[0].covered == 600
@@ -151,19 +154,71 @@ def test_one_bad_reply_loses_nothing(story, model, bad):
 
 
 def test_a_chunk_that_always_fails_is_counted_holds_up_nothing_and_is_made_good(story, model):
-    refusal = Raw(400, {"error": {"message": "Filtered."}})
-    model.script = script(Facts=lambda call: refusal if "Curses!" in call.task else facts())
+    model.script = script(Facts=lambda call: "Rubbish." if "Curses!" in call.task else facts())
     story.extend([{"text": "Curses!"}, *filler(299)])
     story.sync("Mira")
     story.settled("Mira")
     [view] = story.status().views
     assert (view.failures, 150 < view.covered < 300) == (1, True)
-    assert "Filtered." in view.last_failure
+    assert "did not reply as asked" in view.last_failure
 
     model.script = script()
     story.say("Rain.")
     story.settled("Mira")
     assert story.status().views[0].covered == 301
+
+
+def test_a_line_that_the_provider_refuses_is_withheld_and_the_rest_is_read(story, model):
+    working = script(Facts=echo)
+
+    def filtering(call):
+        return (
+            Raw(400, {"error": {"message": call.task}}) if "zqcurse" in call.task else working(call)
+        )
+
+    model.script = filtering
+    story.declare("Mira", "Where is the key?")
+    story.extend(filler(3))
+    curse = story.say("A zqcurse on the key!")
+    story.say("The key is in the barn.")
+    recall = story.settled("Mira")
+    assert recall.bookmarks[0].answer == "The key is in the barn."
+    assert (len(recall.facts), recall.degraded) == (4, None)
+    assert "A zqcurse on the key!" in recall.prompt
+    assert curse in story.status().views[0].last_failure
+
+    model.calls.clear()
+    story.say("Rain.")
+    story.settled("Mira")
+    assert [call.job for call in model.calls] == ["Proposal", "Answers", "Facts"]
+
+
+def test_a_long_event_is_cut_to_fit_a_prompt(story, model):
+    model.script = script()
+    story.say("word " * 6400)
+    story.settled("Mira")
+    assert 4 * 2000 * 2.5 < len(calls(model, "Facts")[0].task) < 4 * 2000 * 3.1
+
+
+def test_a_run_of_the_shortest_events_that_fills_a_chunk_exactly_is_read(story, model):
+    model.script = script()
+    story.set_persona("Mira", "Kind.")
+    story.extend([{"text": "Hi"}] * 400)
+    story.settled("Mira")
+    assert story.status().views[0].covered == 400
+
+
+def test_a_recall_during_a_long_sync_gets_the_newest_chunk_first(story, model):
+    release = threading.Event()
+    model.script = script(Facts=lambda call: release.wait() and facts())
+    story.extend(filler(600))
+    story.sync("Mira")
+    until(lambda: calls(model, "Facts"))
+    story.say("News!")
+    story.recall("Mira")
+    release.set()
+    story.settled("Mira")
+    assert 601 in calls(model, "Facts")[1].lines
 
 
 def test_a_reasoning_model_works(story, model):

@@ -54,6 +54,11 @@ def test_a_script_gives_each_line_to_its_speaker(write, script, expected):
     assert [(event.actor, event.text) for event in read(write(script))] == expected
 
 
+def test_a_clause_before_a_colon_is_no_speaker(write):
+    lines = "[Night] Old man: Look.\nThe sign reads: keep out.\nShe says: no."
+    assert [event.actor for event in read(write(lines))] == ["Old man", None, None]
+
+
 def test_a_script_may_carry_story_time(write):
     assert read(write("[Day 3, 10:30] Mira: Hi."))[0].at == "Day 3, 10:30"
 
@@ -73,7 +78,8 @@ def test_a_file_reads_the_same_however_it_was_saved(write, clean, saved):
     assert read(write(saved(clean), "other")) == read(write(clean))
 
 
-def test_a_title_above_a_script_is_no_event(write):
+def test_a_title_above_a_script_is_no_event_and_is_reported(write, story):
+    assert import_file(story.client, story.name, write("The Inn\n" + SCRIPT)).titles == ["The Inn"]
     assert read(write("The Inn\n=======\n\n" + SCRIPT, "titled.txt")) == read(write(SCRIPT))
 
 

@@ -97,12 +97,17 @@ def test_two_workers_move_the_inbox_in_order_and_once(tmp_path, own_model):
         assert [{"text": event.text} for event in story.events(limit=1000)] == filler(1000)
 
 
-def test_a_model_that_is_down_is_named_and_nothing_is_missing_afterwards(tmp_path, own_model):
-    own_model.script = lambda call: Raw(401, {"error": {"message": "Bad key."}})
+@pytest.mark.parametrize(
+    ("status", "said"), [(401, "401: No. Check OPENAI_API_KEY."), (400, "400: No.")]
+)
+def test_a_model_that_is_down_is_named_and_nothing_is_missing_afterwards(
+    tmp_path, own_model, status, said
+):
+    own_model.script = lambda call: Raw(status, {"error": {"message": "No."}})
     with served(settings_for(tmp_path, own_model)) as story:
         story.say("The key is in the well.")
         degraded = until(lambda: story.recall("Mira").degraded)
-        assert "401: Bad key. Check OPENAI_API_KEY." in degraded
+        assert said in degraded
         own_model.script = echo
         assert story.settled("Mira").facts
         until(lambda: story.client.health().degraded is None)

@@ -63,6 +63,7 @@ def test_stories_never_see_each_other(story, client):
 
 def test_an_alias_is_the_same_character(story):
     story.set_persona("Jack", "Serious.", aliases=["Ernest"])
+    story.set_persona("Jack", "Less serious, and still Ernest.")
     story.say("A zqsecret.", "Gwendolen", ["ernest"])
     story.say("My zqreply.", "Ernest", [])
     assert known(story.settled("Jack")) == known(story.settled("Ernest")) == {"zqsecret", "zqreply"}

@@ -1,18 +1,21 @@
 """The one gateway to the model: any OpenAI-compatible endpoint."""
 
 import re
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any, TypeVar
+from urllib.parse import urlsplit
 
 import openai
 from openai.types.chat import ChatCompletion
 from pydantic import BaseModel, ValidationError
 
 from storymark_backends.settings import Settings
-from storymark_schemas.errors import InvalidInput, ModelUnavailable, UnusableReply
+from storymark_schemas.errors import InvalidInput, ModelUnavailable, Refused, UnusableReply
 from storymark_schemas.status import Spend
 
 Reply = TypeVar("Reply", bound=BaseModel)
+Meter = Callable[[Spend], Awaitable[None]]
 
 NO_MODEL = (
     "No model is set, so there are only quotes and recent events. For bookmarks, facts and "
@@ -22,6 +25,12 @@ NO_MODEL = (
 
 # Thinking, and a code fence.
 _WRAPPING = re.compile(r"\A(?!\s*\{)(?:.*?</think>)?\s*(?:```\w*)?|```\s*\Z", re.DOTALL)
+HELLO = 'Reply in JSON: {"greeting": "hello"}'
+PROBE_TOKENS = 16
+
+
+class Greeting(BaseModel, extra="forbid"):
+    greeting: str
 
 
 class Gateway:
@@ -29,14 +38,18 @@ class Gateway:
         self._name = name
         self._reply_tokens = settings.reply_tokens
         self._key = settings.api_key.get_secret_value() if settings.api_key else None
+        url = settings.base_url or "https://api.openai.com/v1"
+        # A proxy from the environment must not be handed stories that are meant for this machine.
+        is_here = urlsplit(url).hostname in ("127.0.0.1", "localhost", "::1")
         self._client = openai.AsyncOpenAI(
+            http_client=openai.DefaultAsyncHttpxClient(trust_env=not is_here),
             api_key=self._key or "none",  # Servers on one's own machine want no key.
-            base_url=settings.base_url or "https://api.openai.com/v1",
+            base_url=url,
             timeout=openai.Timeout(settings.model_timeout, connect=5),
             max_retries=0,  # The pass retries; both together would multiply paid calls.
         )
         self._where = f"The model {name} at {self._client.base_url.copy_with(userinfo=b'')}"
-        self._refused: set[str] = set()
+        self._unsupported: set[str] = set()
         self.degraded: str | None = None
         """Why the last call failed, until one succeeds."""
 
@@ -45,28 +58,61 @@ class Gateway:
         messages: Sequence[dict[str, str]],
         reply: type[Reply],
         temperature: float,
-        meter: Callable[[Spend], Awaitable[None]],
+        meter: Meter,
     ) -> Reply:
-        schema = {"name": reply.__name__, "strict": True, "schema": reply.model_json_schema()}
-        try:
-            completion = await self._complete(
-                messages=messages,
-                response_format={"type": "json_schema", "json_schema": schema},
-                temperature=temperature,
-                max_tokens=self._reply_tokens,
-            )
+        with self._watched():
+            completion = await self._complete(messages, reply, temperature, self._reply_tokens)
             await meter(_spend(completion))
             parsed = self._parse(completion, reply)
-        except (ModelUnavailable, UnusableReply) as error:
-            self.degraded = str(error)
-            raise
         self.degraded = None
         return parsed
 
-    async def _complete(self, **options: Any) -> ChatCompletion:
-        sent = {name: value for name, value in options.items() if name not in self._refused}
+    async def check(self, meter: Meter) -> None:
+        """Raise ModelUnavailable unless the provider takes a prompt that holds no story."""
+        with self._watched():
+            try:
+                await self._probe("", meter)
+            except Refused as error:
+                raise ModelUnavailable(str(error)) from error
+
+    async def refuses(self, text: str, meter: Meter) -> bool:
         try:
-            completion = await self._client.chat.completions.create(model=self._name, **sent)
+            await self._probe(text, meter)
+        except Refused:
+            return True
+        return False
+
+    async def _probe(self, text: str, meter: Meter) -> None:
+        messages = [{"role": "user", "content": f"{text}\n{HELLO}"}]
+        await meter(_spend(await self._complete(messages, Greeting, 0, PROBE_TOKENS)))
+
+    @contextmanager
+    def _watched(self) -> Iterator[None]:
+        try:
+            yield
+        except Refused:
+            raise  # It is about one prompt, and `degraded` is shown to every story.
+        except (ModelUnavailable, UnusableReply) as error:
+            self.degraded = str(error)
+            raise
+
+    async def _complete(
+        self,
+        messages: Sequence[dict[str, str]],
+        reply: type[Reply],
+        temperature: float,
+        tokens: int,
+    ) -> ChatCompletion:
+        schema = {"name": reply.__name__, "strict": True, "schema": reply.model_json_schema()}
+        optional = {"temperature": temperature, "max_tokens": tokens}
+        sent: dict[str, Any] = {
+            "model": self._name,
+            "messages": messages,
+            "response_format": {"type": "json_schema", "json_schema": schema},
+            **{name: value for name, value in optional.items() if name not in self._unsupported},
+        }
+        try:
+            completion = await self._client.chat.completions.create(**sent)
         except openai.APITimeoutError as error:
             raise ModelUnavailable(
                 f"{self._where} did not answer in time. See STORYMARK_MODEL_TIMEOUT."
@@ -76,11 +122,10 @@ class Gateway:
                 f"{self._where} cannot be reached. Start it, or correct OPENAI_BASE_URL."
             ) from error
         except openai.APIStatusError as error:
-            if error.param in ("temperature", "max_tokens") and error.param in sent:
-                self._refused.add(error.param)  # Reasoning models take neither.
-                return await self._complete(**options)
-            # These are about one prompt, which must not hold up the others.
-            kind = UnusableReply if error.status_code in (400, 413, 422) else ModelUnavailable
+            if error.param in optional and error.param in sent:
+                self._unsupported.add(error.param)  # Reasoning models take neither.
+                return await self._complete(messages, reply, temperature, tokens)
+            kind = Refused if error.status_code in (400, 413, 422) else ModelUnavailable
             raise kind(
                 f"{self._where} answered {error.status_code}: {self._said(error)}"
             ) from error
@@ -88,9 +133,13 @@ class Gateway:
             raise ModelUnavailable(f"{self._where} answered with broken JSON.") from error
         if not isinstance(completion, ChatCompletion):
             raise ModelUnavailable(f"{self._where} is no chat API. Correct OPENAI_BASE_URL.")
+        if completion.choices and completion.choices[0].finish_reason == "content_filter":
+            raise Refused(f"{self._where} stopped at its content filter.")
         return completion
 
     def _said(self, error: openai.APIStatusError) -> str:
+        if error.status_code >= 500:
+            return "its log has the cause."  # Such a message may quote the prompt.
         said = str(error.body.get("message") if isinstance(error.body, dict) else error.body)
         hint = {401: " Check OPENAI_API_KEY.", 404: " Check STORYMARK_MODEL and OPENAI_BASE_URL."}
         said = said.replace(self._key, "[key]") if self._key and len(self._key) > 8 else said

@@ -1,4 +1,4 @@
-"""Settings, from the environment or a `.env` file. `docs/settings.md` describes each."""
+"""Settings, from the environment or a `.env` file. `docs/running.md` describes each."""
 
 from pathlib import Path
 from typing import Self

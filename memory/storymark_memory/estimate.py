@@ -3,6 +3,7 @@
 import math
 
 from storymark_backends.store.views import Backlog
+from storymark_memory.facts import MOST_FACTS
 from storymark_schemas.characters import Estimate
 
 # Instructions and examples in each call; and an insight step's share of facts and persona.
@@ -14,8 +15,9 @@ LINE_TOKENS = 8
 def of_facts(backlog: Backlog, chunk_tokens: int) -> Estimate:
     estimate = _of_reading(backlog.uncovered, backlog.mean_bytes, chunk_tokens)
     if backlog.has_persona:
-        estimate.input_tokens += estimate.calls * INSIGHT_TOKENS
-        estimate.calls *= 2
+        reflections = estimate.calls + math.ceil(backlog.unreflected / MOST_FACTS)
+        estimate.calls += reflections
+        estimate.input_tokens += reflections * INSIGHT_TOKENS
     return estimate
 
 

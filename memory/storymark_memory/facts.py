@@ -79,9 +79,16 @@ async def extract(chunk: Chunk, model: Model) -> list[FactRecord]:
 
 
 def _speaker(cited: Sequence[Event]) -> str | None:
-    """A line that opens with its actor's name, or with *, tells of a deed and is nobody's word."""
-    actors = {e.actor if e.actor and not e.text.startswith((e.actor, "*")) else None for e in cited}
+    actors = {None if _is_deed(event) else event.actor for event in cited}
     return actors.pop() if len(actors) == 1 else None
+
+
+def _is_deed(event: Event) -> bool:
+    """From Tom, "Tom bars the gate" is what he did, but "Tom is the king" is only his word."""
+    opening = event.text.removeprefix(f"{event.actor} ")
+    return opening != event.text and not opening.startswith(
+        ("is ", "was ", "has ", "had ", "owns ")
+    )
 
 
 @cache

@@ -13,6 +13,9 @@ from storymark_schemas.events import Event
 # `docs/benchmarks.md` says what these were tuned on.
 NEIGHBOUR_SHARES = {-2: 0.3, -1: 0.3, 1: 0.5, 2: 0.35}
 ACTOR_LIFT = 1.0
+SHARPNESS = 1.5
+"""Above 1, so that a run of faint matches does not add up to more than one good one."""
+FULL_LINE = 8
 
 REACH = max(NEIGHBOUR_SHARES)
 UNRELATED = 0.15
@@ -44,12 +47,18 @@ class Found:
 
 def rank(query: str, scores: Mapping[int, float], near: Spans) -> list[tuple[float, Event]]:
     """Events best first. An answer often follows the line that matches, so hits share scores."""
-    shared = {event.position: scores.get(event.position, 0) for event in near.events}
-    for hit, span in near.spans:
-        for offset, position in enumerate(span, -span.index(hit)):
-            shared[position] += NEIGHBOUR_SHARES.get(offset, 0) * scores[hit]
     asked = terms(query)
     named = {a for a in {event.actor for event in near.events} if a and text.names(asked, a)}
+    own = {}
+    for event in near.events:
+        score = scores.get(event.position, 0)
+        if score and event.actor in named and not (said := terms(event.text)) & asked:
+            score *= min(1, len(said) / FULL_LINE)  # "Jack: Who?" is found by the name alone.
+        own[event.position] = score**SHARPNESS
+    shared = dict(own)
+    for hit, span in near.spans:
+        for offset, position in enumerate(span, -span.index(hit)):
+            shared[position] += NEIGHBOUR_SHARES.get(offset, 0) * own[hit]
     ranked = [(shared[e.position] * (1 + ACTOR_LIFT * (e.actor in named)), e) for e in near.events]
     return sorted(ranked, key=lambda item: (-item[0], -item[1].position))
 

@@ -19,6 +19,8 @@ T = TypeVar("T")
 LEAD_IN = 2
 HITS = 30
 FEWEST_EVENT_TOKENS = 5
+LONGEST_EVENT = 4
+"""In chunks. An event is never split, so this is what keeps a prompt within a context."""
 
 
 @dataclass
@@ -28,13 +30,16 @@ class Reader:
     last: int
     proof: str
     """The last entry of the feed that the pass knows of."""
+    withheld: set[int]
+    """The positions of events that the model's provider refuses."""
 
     @property
     def chunk_tokens(self) -> int:
         return self.backends.settings.chunk_tokens
 
     async def events(self, within: Range, limit: int, *, from_end: bool = False) -> list[Event]:
-        return await self.backends.store.views.events(self.view, within, limit, from_end=from_end)
+        events = await self.backends.store.views.events(self.view, within, limit, from_end=from_end)
+        return self._for_prompts(events)
 
     async def scene(self) -> list[Event]:
         return await self.events((1, self.last), text.SCENE, from_end=True)
@@ -42,9 +47,12 @@ class Reader:
     async def fitting(self, within: Range, *, from_end: bool = False) -> tuple[list[Event], bool]:
         """One chunk's worth of events from either end of a range, and whether that is all of it."""
         limit = min(self.chunk_tokens // FEWEST_EVENT_TOKENS, 500)
-        events = await self.events(within, limit, from_end=from_end)
-        taken = (text.take_last if from_end else text.take)(events, self.chunk_tokens)
-        return taken, len(taken) == len(events) < limit
+        events = await self.events(within, limit + 1, from_end=from_end)
+        if from_end:
+            taken = text.take_last(events[-limit:], self.chunk_tokens)
+        else:
+            taken = text.take(events[:limit], self.chunk_tokens)
+        return taken, len(taken) == len(events)
 
     async def chunk(self, gap: Range, *, from_end: bool = False) -> Chunk:
         events, whole = await self.fitting(gap, from_end=from_end)
@@ -74,7 +82,15 @@ class Reader:
         return found
 
     async def spans(self, within: Range, hits: Sequence[int], reach: int) -> Spans:
-        return await self.backends.store.views.spans(self.view, within, hits, reach)
+        near = await self.backends.store.views.spans(self.view, within, hits, reach)
+        self._for_prompts(near.events)
+        return near
+
+    def _for_prompts(self, events: list[Event]) -> list[Event]:
+        for event in events:
+            shown = "…" if event.position in self.withheld else event.text
+            event.text = text.clip(shown, LONGEST_EVENT * self.chunk_tokens)
+        return events
 
     async def _memories(self, ids: Sequence[str]) -> list[AnyRecord]:
         return await self.backends.store.views.memories(self.view, ids)

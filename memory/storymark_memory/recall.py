@@ -16,7 +16,7 @@ from storymark_schemas.records import BookmarkRecord, FactRecord, InsightRecord,
 
 QUOTES = 10
 EVENT_HITS = 50
-HITS_WITH_NEIGHBOURS = 12
+HITS_WITH_NEIGHBOURS = 16
 MEMORY_HITS = 30
 FOUND = {"bookmark": 3, "insight": 4, "fact": 10}
 
@@ -26,15 +26,16 @@ INDEX_PATIENCE = 1.0
 
 async def recall(backends: Backends, story: str, request: RecallRequest) -> Recall:
     deadline = time.monotonic() + request.wait
-    reply = await _recall(backends, story, request)
-    while reply.pending and time.monotonic() < deadline:
-        await _settle(backends, story, [request.character, *request.audience], deadline)
-        reply = await _recall(backends, story, request)
-    return reply
+    reply = await _recall(backends, story, request, demand=True, deadline=deadline)
+    if not (reply.pending and request.wait):
+        return reply
+    await _settle(backends, story, [request.character, *request.audience], deadline)
+    # One recall buys one pass, however much has happened meanwhile.
+    return await _recall(backends, story, request, demand=False, deadline=deadline)
 
 
 async def _settle(backends: Backends, story: str, names: list[str], deadline: float) -> None:
-    """Wait until no work is open. Unlike recalling again, this leaves no new demand."""
+    """Wait until no work is open."""
     pause = 0.002
     while (left := deadline - time.monotonic()) > 0:
         await asyncio.sleep(min(pause, left))
@@ -43,14 +44,19 @@ async def _settle(backends: Backends, story: str, names: list[str], deadline: fl
         pause = min(pause * 1.3, 0.1)
 
 
-async def _recall(backends: Backends, story: str, request: RecallRequest) -> Recall:
+async def _recall(
+    backends: Backends, story: str, request: RecallRequest, *, demand: bool, deadline: float
+) -> Recall:
     names = [request.character, *request.audience]
     quotes: list[Event] = []
     found: list[str] = []
     if request.query and not request.query.isspace():
-        remembered, quotes, found = await _search(backends, story, names, request.query)
+        patience = max(INDEX_PATIENCE, deadline - time.monotonic())
+        remembered, quotes, found = await _search(
+            backends, story, names, request.query, demand, patience
+        )
     else:
-        remembered = await backends.store.views.recall(story, names)
+        remembered = await backends.store.views.recall(story, names, demand=demand)
     if remembered.wake:
         backends.waker.wake()
 
@@ -73,17 +79,19 @@ async def _recall(backends: Backends, story: str, request: RecallRequest) -> Rec
 
 
 async def _search(
-    backends: Backends, story: str, names: list[str], query: str
+    backends: Backends, story: str, names: list[str], query: str, demand: bool, patience: float
 ) -> tuple[Remembered, list[Event], list[str]]:
     opened = await backends.store.views.open(story, names)
     view = opened.view
-    indexed = await backends.index.follower.catch_up(view.story, opened.tip, INDEX_PATIENCE)
+    indexed = await backends.index.follower.catch_up(view.story, opened.tip, patience)
     places = [(points.events_of(view), EVENT_HITS), (points.memories_of(view), MEMORY_HITS)]
     events, memories = await search(backends.index, query, places, opened.position)
 
     scores, found = events.scores(), _best(memories)
     hits = list(scores)[:HITS_WITH_NEIGHBOURS]
-    remembered = await backends.store.views.recall(story, names, hits, ranking.REACH, found)
+    remembered = await backends.store.views.recall(
+        story, names, hits, ranking.REACH, found, demand=demand
+    )
     remembered.pending |= not indexed
     quotes = [event for _, event in ranking.rank(query, scores, remembered)[:QUOTES]]
     return remembered, quotes, found

@@ -78,5 +78,5 @@ def _entries(recall: Recall, before_scene: int) -> Iterator[Entry]:
 def _answer(bookmark: Bookmark) -> str:
     text = f"{bookmark.question} {bookmark.answer}"
     if bookmark.type == "state" and bookmark.memo:
-        text += f" (No longer true: {bookmark.memo[-1]})"
+        text += f" (Earlier: {bookmark.memo[-1]})"
     return flat(text)

@@ -52,10 +52,10 @@ def line(event: Event) -> str:
 
 def fact_line(fact: Fact) -> str:
     """Models sometimes write a claim down as true, so one that credits no speaker is given one."""
-    text = f"({fact.at}) {fact.text}" if fact.at else fact.text
+    text = fact.text
     if fact.speaker and f"{fact.speaker}:" not in text and not _REPORTED.search(text):
-        text += f" (according to {fact.speaker})"
-    return flat(text)
+        text = f"According to {fact.speaker}: {text}"
+    return flat(f"({fact.at}) {text}" if fact.at else text)
 
 
 def cost(event: Event) -> int:

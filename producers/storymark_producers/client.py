@@ -48,7 +48,7 @@ class Client:
         )
 
     def set_persona(
-        self, story: str, character: str, persona: str, *, aliases: Sequence[str] = ()
+        self, story: str, character: str, persona: str, *, aliases: Sequence[str] | None = None
     ) -> int:
         """Give a character the persona that their insights come from. Returns the position."""
         return self._send(
@@ -137,7 +137,7 @@ class AsyncClient:
         )
 
     async def set_persona(
-        self, story: str, character: str, persona: str, *, aliases: Sequence[str] = ()
+        self, story: str, character: str, persona: str, *, aliases: Sequence[str] | None = None
     ) -> int:
         return (
             await self._send(calls.set_persona(story, character, persona=persona, aliases=aliases))

@@ -16,6 +16,8 @@ BATCH_CHARACTERS = 500_000
 @dataclass
 class Imported:
     events: int
+    titles: list[str]
+    """Lines above a script's first speech that were taken for its title, and left out."""
     added: int = 0
     duplicates: int = 0
     position: int = 0
@@ -25,7 +27,7 @@ def import_file(
     client: Client, story: str, path: Path, progress: Callable[[Imported], None] = lambda _: None
 ) -> Imported:
     """A file with a fault stores nothing. One that was imported before adds only what is new."""
-    imported = Imported(_check(path))
+    imported = _check(path)
     for batch in _batches(path):
         try:
             appended = client.append(story, batch)
@@ -41,12 +43,12 @@ def import_file(
     return imported
 
 
-def _check(path: Path) -> int:
-    count, seen = 0, dict[str | None, str]()
+def _check(path: Path) -> Imported:
+    count, seen, titles = 0, dict[str | None, str](), list[str]()
     try:
         if path.exists() and not path.is_file():
             raise InvalidInput("it is not a file.")  # A pipe could not be read a second time.
-        for number, event in read_events(path):
+        for number, event in read_events(path, titles.append):
             count += 1
             if seen.setdefault(event.id, content := event.fingerprint()) != content:
                 raise InvalidInput(f"line {number}: an earlier event has the id {event.id!r} too.")
@@ -54,7 +56,7 @@ def _check(path: Path) -> int:
             raise InvalidInput("it holds no events.")
     except InvalidInput as error:
         raise InvalidInput(f"Nothing was imported from {path}: {error}", error.faults) from None
-    return count
+    return Imported(count, titles)
 
 
 def _batches(path: Path) -> Iterator[list[NewEvent]]:

@@ -13,7 +13,9 @@ MOST_DECLARED = 32
 
 class NewPersona(Request):
     persona: Annotated[Text, AfterValidator(str.strip)]
-    aliases: list[Name] = Field([], max_length=32, description="Other names for this character.")
+    aliases: Annotated[list[Name], Field(max_length=32)] | None = Field(
+        None, description="Other names for this character. Left out: as they were."
+    )
 
 
 class Character(BaseModel):

@@ -68,7 +68,11 @@ class ModelUnavailable(Unavailable):
 
 
 class UnusableReply(StorymarkError):
-    """The model refused this prompt, or its reply cannot be used. Never 'nothing to remember'."""
+    """The model's reply cannot be used. That never means 'nothing to remember'."""
+
+
+class Refused(UnusableReply):
+    """The provider will not take this prompt. Its message may quote the prompt."""
 
 
 class LeaseLost(StorymarkError):

@@ -1,6 +1,6 @@
 """The first half of a pass: choose the active bookmarks, and sync them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import partial
 
 from storymark_backends.store.views import PassState
@@ -39,31 +39,48 @@ async def choose(steps: Steps, state: PassState) -> None:
         )
         return Outcome([*started, state.focus])
 
-    await steps.run("propose", step)
+    await steps.run("propose", step, scene)
 
 
-async def sync_active(steps: Steps, state: PassState) -> bool:
+async def sync_active(steps: Steps, state: PassState, *, full: bool) -> bool:
     """True if a bookmark that is read whole got further, and has further to go."""
-    reader = steps.reader
-    declared = {d.id: d for d in state.declared if state.moved or d.read_whole}
-    proposed = state.focus.active if state.focus and state.moved else []
-    ids = [*declared, *proposed, *state.selected]
-    bookmarks = {record.id: record for record in await reader.memories(ids, BookmarkRecord)}
-    bookmarks |= {id: match.declared(d, bookmarks.get(id)) for id, d in declared.items()}
+    # Its estimate was for one view. Each of a thousand audiences must not pay that again.
+    read_whole = {
+        d.id for d in state.declared if d.read_whole and len(steps.reader.view.names) == 1
+    }
+    declared = {d.id: d for d in state.declared if full or d.id in read_whole}
+    ids = [*declared, *(state.focus.active if state.focus and full else []), *state.selected]
+    stored = {record.id: record for record in await steps.reader.memories(ids, BookmarkRecord)}
+    for id, declaration in declared.items():
+        stored[id] = match.declared(declaration, stored.get(id), read_whole=id in read_whole)
 
-    readings = []
-    for id, bookmark in bookmarks.items():
-        read_whole = id in declared and declared[id].read_whole
-        if reading := await unseen.plan(reader, state.character, bookmark, read_whole=read_whole):
+    readings = await _sync_all(steps, state, stored.values(), read_whole)
+    # A derived bookmark whose source was no help has gone back to the start.
+    restarted = [
+        r.bookmark for r in readings if stored[r.bookmark.id].basis and not r.bookmark.synced_to
+    ]
+    await _sync_all(steps, state, restarted, read_whole)
+    return any(r.bookmark.synced_to == r.to < state.last for r in readings)
+
+
+async def _sync_all(
+    steps: Steps, state: PassState, bookmarks: Iterable[BookmarkRecord], read_whole: set[str]
+) -> list[Reading]:
+    reader, readings = steps.reader, []
+    for bookmark in bookmarks:
+        whole = bookmark.id in read_whole
+        if reading := await unseen.plan(reader, state.character, bookmark, read_whole=whole):
             readings.append(reading)
 
     if idle := [reading for reading in readings if not reading.events]:
         await steps.commit(Outcome(_moved_on(idle, [sync.advanced(r, r.to) for r in idle])))
     for batch in sync.batches(readings, reader.backends.settings.questions_per_call):
         for chunk in sync.chunks(batch, reader.chunk_tokens):
-            if not await steps.run("sync", partial(_sync, sync.readers(batch, chunk), chunk)):
+            if not await steps.run(
+                "sync", partial(_sync, sync.readers(batch, chunk), chunk), chunk
+            ):
                 break
-    return any(r.bookmark.synced_to == r.to < state.last for r in readings)
+    return readings
 
 
 async def _sync(readings: Sequence[Reading], chunk: Sequence[Event], model: Model) -> Outcome:

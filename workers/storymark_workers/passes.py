@@ -11,12 +11,13 @@ from storymark_workers.steps import Steps
 async def run_pass(backends: Backends, gateway: Gateway, job: Job) -> None:
     assert job.view
     state = await backends.store.views.load(job.view)
-    steps = Steps(job, Reader(backends, job.view, state.last, state.proof), gateway)
-    if state.moved:
-        await bookmarking.choose(steps, state)
-    more = await bookmarking.sync_active(steps, state)
+    steps = Steps(job, Reader(backends, job.view, state.last, state.proof, state.withheld), gateway)
     # A demand that only selected bookmarks buys only their sync.
-    if state.moved or state.whole:
+    full = state.moved or state.whole
+    if full:
+        await bookmarking.choose(steps, state)
+    more = await bookmarking.sync_active(steps, state, full=full)
+    if full:
         more |= await remembering.remember(steps, state)
         await remembering.note_relevant(steps, state)
     await backends.store.work.finish(job, state.changed, more=more)

@@ -18,7 +18,7 @@ async def remember(steps: Steps, state: PassState) -> bool:
     reflected = await _reflect_on_leftovers(steps, state)
     retry = state.failed[:1]
     # The newest chunk is what the scene needs. The oldest is so that, in time, all is read.
-    if not state.whole and (gaps := _gaps(state)) and gaps[-1][1] == state.last:
+    if (state.recalled or not state.whole) and (gaps := _gaps(state)) and gaps[-1][1] == state.last:
         await _read(steps, state, await steps.reader.chunk(gaps[-1], from_end=True))
     if gaps := _gaps(state) or retry * (not state.whole):
         await _read(steps, state, await steps.reader.chunk(gaps[0]))
@@ -51,7 +51,9 @@ async def _read(steps: Steps, state: PassState, chunk: Chunk) -> None:
     async def step(model: Model) -> Outcome:
         return Outcome([chunk.record(), *await facts.extract(chunk, model)], covered)
 
-    if outcome := await steps.run("facts", step, Failure(range=chunk.range)):
+    if outcome := await steps.run(
+        "facts", step, [*chunk.lead_in, *chunk.events], Failure(range=chunk.range)
+    ):
         state.covered = covered
         await _reflect(steps, state, [r for r in outcome.records if isinstance(r, FactRecord)])
     else:
@@ -79,4 +81,4 @@ async def _reflect(steps: Steps, state: PassState, new: Sequence[FactRecord]) ->
         )
         return Outcome(made, reflected=ids)
 
-    return await steps.run("insights", step, Failure(facts=ids)) is not None
+    return await steps.run("insights", step, failure=Failure(facts=ids)) is not None

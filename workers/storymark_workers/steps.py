@@ -1,8 +1,7 @@
 """Running one step of a pass: ask the model, try again if need be, and commit."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 
 import structlog
 
@@ -11,12 +10,19 @@ from storymark_backends.store.work import Failure, Job, Outcome
 from storymark_memory.model import Model, R
 from storymark_memory.prompts import Prompt
 from storymark_memory.reader import Reader
-from storymark_schemas.errors import UnusableReply
+from storymark_schemas.errors import Refused, UnusableReply
+from storymark_schemas.events import Event
+from storymark_schemas.status import Spend
+from storymark_workers.refusals import refused_line
 
 # One for each try. The same prompt at zero would get the same unusable reply.
 TEMPERATURES = (0.0, 0.5, 0.8)
 
 logger = structlog.get_logger()
+
+
+class StartOver(Exception):
+    """A line that the pass has read is withheld from now on."""
 
 
 @dataclass
@@ -26,12 +32,20 @@ class Steps:
     gateway: Gateway
 
     async def run(
-        self, name: str, step: Callable[[Model], Awaitable[Outcome]], failure: Failure | None = None
+        self,
+        name: str,
+        step: Callable[[Model], Awaitable[Outcome]],
+        shown: Sequence[Event] = (),
+        failure: Failure | None = None,
     ) -> Outcome | None:
         """None if no try gave a usable reply. That is committed too, as `failure`."""
         for temperature in TEMPERATURES:
             try:
                 outcome = await step(_Try(self, temperature))
+            except Refused as error:
+                cause = f"{name}: {error}"
+                await self._withhold_refused(shown, cause)
+                break
             except UnusableReply as error:
                 cause = f"{name}: {error}"
             else:
@@ -45,6 +59,16 @@ class Steps:
         work = self.reader.backends.store.work
         self.reader.proof = await work.commit(self.job, self.reader.proof, outcome)
 
+    async def meter(self, spend: Spend) -> None:
+        await self.reader.backends.store.work.spend(self.job.story, spend)
+
+    async def _withhold_refused(self, shown: Sequence[Event], cause: str) -> None:
+        suspects = [event for event in shown if event.position not in self.reader.withheld]
+        if event := await refused_line(self.gateway, self.meter, suspects):
+            note = f"{cause} The event {event.id!r} is now kept from the model."
+            await self.commit(Failure(note, withheld=event.position))
+            raise StartOver
+
 
 @dataclass
 class _Try:
@@ -52,5 +76,8 @@ class _Try:
     temperature: float
 
     async def ask(self, prompt: Prompt, reply: type[R]) -> R:
-        meter = partial(self.steps.reader.backends.store.work.spend, self.steps.job.story)
-        return await self.steps.gateway.ask(prompt.messages, reply, self.temperature, meter)
+        gateway, was_degraded = self.steps.gateway, self.steps.gateway.degraded
+        parsed = await gateway.ask(prompt.messages, reply, self.temperature, self.steps.meter)
+        if was_degraded:  # At once, or new memory could be served with word that no model works.
+            await self.steps.reader.backends.store.work.announce(None, has_model=True)
+        return parsed

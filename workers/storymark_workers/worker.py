@@ -14,9 +14,9 @@ from storymark_backends.store.work import Job, JobKind
 from storymark_schemas.errors import LeaseLost, StorymarkError
 from storymark_workers.embedding import embed
 from storymark_workers.passes import run_pass
+from storymark_workers.steps import StartOver
 
 SWEEP_SECONDS = 1.0
-LONGEST_PAUSE = 30.0
 
 logger = structlog.get_logger()
 
@@ -32,7 +32,6 @@ class Worker:
             "pass": backends.settings.passes_at_once if gateway else 0,
         }
         self._running: set[anyio.CancelScope] = set()
-        self._pause = 0.0
         self._stopped = False
 
     async def drain(self) -> None:
@@ -82,16 +81,15 @@ class Worker:
     async def _hold(self, job: Job) -> None:
         """Run a job, renewing its lease meanwhile."""
         # Cancel scopes, here and below: on Python 3.11 redis-py can swallow a task's one cancel.
-        pause = 0.0
+        failed = False
         async with anyio.create_task_group() as group:
             self._running.add(scope := group.cancel_scope)
             group.start_soon(self._renew, job, scope)
             if not self._stopped:
-                pause = await self._run(job)
+                failed = not await self._run(job)
             scope.cancel()
         self._running.discard(scope)
-        # This does nothing to a job that has finished, or gone to another worker.
-        await self._work.postpone(job, pause, release=True)
+        await self._work.release(job, failed=failed)
 
     async def _renew(self, job: Job, scope: anyio.CancelScope) -> None:
         lease = self._backends.settings.lease_seconds
@@ -99,26 +97,24 @@ class Worker:
         with suppress(StorymarkError):
             while held:
                 await asyncio.sleep(lease / 3)
-                held = await self._work.postpone(job, lease, release=False)
+                held = await self._work.renew(job, lease)
         scope.cancel()
 
-    async def _run(self, job: Job) -> float:
-        """Returns how long to put the job off, if it is not done."""
+    async def _run(self, job: Job) -> bool:
+        """False if it failed, and should not be tried again at once."""
         structlog.contextvars.bind_contextvars(job=job.name, kind=job.kind)
         try:
             await self._wake_if_due()  # One message may stand for several jobs.
             if job.kind == "pass" and self._gateway:
                 await run_pass(self._backends, self._gateway, job)
-                self._pause = 0
             else:
                 await embed(self._backends, job)
-        except LeaseLost:
+        except (LeaseLost, StartOver):
             pass
         except Exception as error:
-            self._pause = min(max(2 * self._pause, SWEEP_SECONDS), LONGEST_PAUSE)
             _warn("job put off", error)
-            return self._pause
-        return 0
+            return False
+        return True
 
 
 @asynccontextmanager

@@ -50,6 +50,7 @@ class Follower:
             mark = Point(marker, {"story": story, "cursor": cursor})
             await self._adapter.upsert([*await self._points(story, page), mark])
         self._cursors[story] = cursor
+        del self._running[story]
 
     async def _points(self, story: str, page: Page) -> list[Point]:
         items = points.items(story, page)

@@ -46,16 +46,20 @@ class Log:
         return events
 
     async def set_persona(self, story: str, name: str, persona: NewPersona) -> int:
-        folded = [fold(alias) for alias in persona.aliases]
-        body = {"kind": "persona", "name": name, **persona.model_dump(), "folded": folded}
+        aliases = persona.aliases or []
         reply = await self._run(
-            "persona", story=story_ref(story), name=fold(name), aliases=folded, body=_json(body)
+            "persona",
+            story=story_ref(story),
+            name=fold(name),
+            body=_json({"kind": "persona", "name": name, "persona": persona.persona}),
+            aliases=persona.aliases,
+            folded=[fold(alias) for alias in aliases],
         )
         if "alias_of" in reply:
             raise Conflict(f"{name!r} is an alias of {reply['alias_of']!r}. Use that name here.")
         if "taken" in reply:
             raise Conflict(
-                f"aliases: {persona.aliases[reply['taken']]!r} already stands for another "
+                f"aliases: {aliases[reply['taken']]!r} already stands for another "
                 "character in this story. Give an alias before any event names it as a witness."
             )
         return int(reply["position"])

@@ -55,6 +55,7 @@ class Backlog(BaseModel):
     events: int
     uncovered: int
     mean_bytes: float
+    unreflected: int
     has_persona: bool
     wake: bool
 
@@ -76,7 +77,12 @@ class PassState(BaseModel):
     changed: int
     """The same, or of a later persona or declaration."""
     moved: bool
+    """Whether that is later than the last pass."""
+    recalled: bool
+    """Whether a recall has found that so."""
     whole: bool
+    """Whether `sync` asked for all of the view."""
+    withheld: set[int]
     proof: str
 
 
@@ -95,6 +101,8 @@ class Views:
         hits: Sequence[int] = (),
         reach: int = 0,
         found: Sequence[str] = (),
+        *,
+        demand: bool,
     ) -> Remembered:
         reply = await self._run(
             "recall",
@@ -104,6 +112,7 @@ class Views:
             hits=hits,
             reach=reach,
             found=found,
+            demand=demand,
         )
         return Remembered.model_validate(reply)
 

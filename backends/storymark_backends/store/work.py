@@ -43,6 +43,7 @@ class Failure:
     cause: str = ""
     range: Range | None = None
     facts: list[str] = field(default_factory=list)
+    withheld: int | None = None
 
 
 class Work:
@@ -63,17 +64,16 @@ class Work:
         reply = await self._run("claim", kind=kind, token=token, lease=seconds * 1000)
         return Job(kind=kind, token=token, **reply) if reply else None
 
-    async def postpone(self, job: Job, seconds: float, *, release: bool) -> bool:
-        """Renew a lease, or with `release` hand the job back. False if the lease is lost."""
+    async def renew(self, job: Job, seconds: float) -> bool:
+        """False if the lease is lost."""
         held = await self._run(
-            "postpone",
-            kind=job.kind,
-            job=job.name,
-            token=job.token,
-            delay=seconds * 1000,
-            release=release,
+            "renew", job=job.name, kind=job.kind, token=job.token, lease=seconds * 1000
         )
         return bool(held)
+
+    async def release(self, job: Job, *, failed: bool) -> None:
+        """Hand a job back undone. Nothing happens if it has finished, or gone to another worker."""
+        await self._run("release", job=job.name, kind=job.kind, token=job.token, failed=failed)
 
     async def commit(self, job: Job, proof: str, outcome: Outcome | Failure) -> str:
         """Returns the proof for the next commit."""

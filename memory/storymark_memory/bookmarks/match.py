@@ -33,13 +33,11 @@ def match(
     ]
 
 
-def declared(declaration: DeclaredBookmark, stored: BookmarkRecord | None) -> BookmarkRecord:
+def declared(
+    declaration: DeclaredBookmark, stored: BookmarkRecord | None, *, read_whole: bool = False
+) -> BookmarkRecord:
     """The record that a declared bookmark goes on from."""
-    if (
-        stored
-        and stored.type == declaration.type
-        and not (declaration.read_whole and stored.skimmed)
-    ):
+    if stored and stored.type == declaration.type and not (read_whole and stored.skimmed):
         return stored
     # It starts over. The date keeps its versions ahead of those that they replace.
     return BookmarkRecord(

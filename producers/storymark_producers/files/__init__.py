@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import chain
 from pathlib import Path
 
@@ -20,10 +20,12 @@ OPENING = 10
 _JSON = re.compile(r'\s*(\[\s*(\{|$)|\{\s*("|$))')
 
 
-def read_events(path: Path) -> Iterator[tuple[int, NewEvent]]:
+def read_events(
+    path: Path, on_title: Callable[[str], None] = lambda _: None
+) -> Iterator[tuple[int, NewEvent]]:
     """Each event with its line number, and with an id that is the same every time."""
     opening, repeats = "", Counter[str]()
-    for count, (number, fields) in enumerate(_fields(path)):
+    for count, (number, fields) in enumerate(_fields(path, on_title)):
         try:
             event = NewEvent.model_validate(fields)
         except ValidationError as error:
@@ -37,12 +39,13 @@ def read_events(path: Path) -> Iterator[tuple[int, NewEvent]]:
         yield number, event
 
 
-def _fields(path: Path) -> Iterator[tuple[int, object]]:
+def _fields(path: Path, on_title: Callable[[str], None]) -> Iterator[tuple[int, object]]:
     lines = _lines(path)
     first = next((line for line in lines if line[1].strip()), None)
     if first:
         is_json = path.suffix.lower() in (".jsonl", ".ndjson", ".json") or _JSON.match(first[1])
-        yield from (jsonl if is_json else script).read(chain([first], lines))
+        rest = chain([first], lines)
+        yield from jsonl.read(rest) if is_json else script.read(rest, on_title)
 
 
 def _lines(path: Path) -> Iterator[tuple[int, str]]:

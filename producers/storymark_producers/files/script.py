@@ -1,14 +1,15 @@
 """Plain scripts: `NAME: line`. A line with no name is narration, and everyone witnesses all."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from storymark_schemas.errors import InvalidInput
 
 MOST_NAME_WORDS = 4
+LONGEST_TITLE = 80
 
 _SPEECH = re.compile(
-    r"""\s*(?:\[(?P<at>[^\]]*\d[^\]]*)\]\s*)?           # [Day 3]
+    r"""\s*(?:\[(?P<at>[^\]]{1,80})\]\s*)?           # [Day 3]
     (?P<bold>\*\*|__)?
     (?P<actor>[^\W_][^:：()（）\[\]"“「!?！？。，,*]{0,40}?)
     \s*(?P<aside>[(（\[][^:：]{0,80}[)）\]])?             # (whispering)
@@ -21,14 +22,20 @@ _SENTENCE_END = re.compile(r"""[.!?…。！？~*)\]"”」’']$""")
 _RULE = re.compile(r"[\s\-=_*#~]+")
 
 
-def read(lines: Iterable[tuple[int, str]]) -> Iterator[tuple[int, object]]:
+def read(
+    lines: Iterable[tuple[int, str]], on_title: Callable[[str], None]
+) -> Iterator[tuple[int, object]]:
     title: list[tuple[int, dict[str, str]]] | None = []
     for number, fields in _events(lines):
         if title is not None and "actor" not in fields:
             title.append((number, fields))
             continue
         # Before the first speech, sentences are narration; a title is no sentence.
-        yield from (line for line in title or [] if _SENTENCE_END.search(line[1]["text"]))
+        for start, opening in title or []:
+            if _SENTENCE_END.search(opening["text"]) or len(opening["text"]) > LONGEST_TITLE:
+                yield start, opening
+            else:
+                on_title(opening["text"])
         title = None
         yield number, fields
     if title:
@@ -55,10 +62,16 @@ def _events(lines: Iterable[tuple[int, str]]) -> Iterator[tuple[int, dict[str, s
 
 def _speech(line: str) -> dict[str, str] | None:
     found = _SPEECH.fullmatch(line.rstrip())
-    if not found or len(found["actor"].split()) > MOST_NAME_WORDS:
+    if not found or not _is_name(found["actor"].split()):
         return None
     text = " ".join(filter(None, [found["aside"], found["text"]]))
     return {"actor": found["actor"], "text": text} | ({"at": found["at"]} if found["at"] else {})
+
+
+def _is_name(words: list[str]) -> bool:
+    """Such as "Old man" or "Captain of the Guard", but not "The sign reads" or "She says"."""
+    is_clause = words[-1].islower() and (len(words) > 2 or words[0] in ("He", "She", "It", "They"))
+    return len(words) <= MOST_NAME_WORDS and not is_clause
 
 
 def _goes_on(event: dict[str, str], line: str) -> bool:

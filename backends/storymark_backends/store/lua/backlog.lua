@@ -17,6 +17,7 @@ local totals = call('HMGET', story.key, 'bytes', 'events')
 return cjson.encode({
   events = events,
   uncovered = events - count_covered(view),
+  unreflected = call('ZCARD', view.key .. ':unreflected'),
   mean_bytes = totals[2] and totals[1] / totals[2] or 0,
   has_persona = persona_position(story, view.names[1]) ~= nil,
   wake = wake,

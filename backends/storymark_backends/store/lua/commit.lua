@@ -38,6 +38,7 @@ if args.failure then
   if failure.range ~= cjson.null then
     call('ZADD', view.key .. ':failed', time, array(failure.range))
   end
+  if failure.withheld ~= cjson.null then call('SADD', view.key .. ':withheld', failure.withheld) end
   for _, id in ipairs(failure.facts) do call('ZADD', view.key .. ':unreflected', time, id) end
 end
 

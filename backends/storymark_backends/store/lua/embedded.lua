@@ -9,6 +9,7 @@ if call('HGET', ROOT .. 'leases', story.id) ~= args.token or not in_feed(story, 
   return 'null'
 end
 call('HDEL', ROOT .. 'leases', story.id)
+call('HDEL', ROOT .. 'put_off', story.id)
 for digest, i in pairs(args.vectors) do
   call('HSET', story.key .. ':vectors:' .. args.embedder, digest, ARGV[i])
 end

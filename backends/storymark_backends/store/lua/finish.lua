@@ -7,6 +7,7 @@ local view = view_of(story_by_id(args.view.story), args.view.names)
 local job, queue = job_of(view), ROOT .. 'due:pass'
 if call('HGET', ROOT .. 'leases', job) ~= args.token then return 'null' end
 call('HDEL', ROOT .. 'leases', job)
+call('HDEL', ROOT .. 'put_off', job)
 call('HSET', view.key, 'served', args.served)
 call('ZREMRANGEBYSCORE', view.key .. ':selected', '-inf', args.demands)
 

@@ -1,6 +1,6 @@
 #!lua flags=allow-oom
 -- include keys rules demand
--- What the view of {names} in {story} remembers, and the demand that asking leaves.
+-- What the view of {names} in {story} remembers, and the {demand} that asking leaves.
 -- A query's search gives {hits}, event positions, and {found}, memory ids: both best first, and
 -- both checked here, so that a stale index can miss but cannot leak.
 
@@ -25,7 +25,8 @@ focus = focus and cjson.decode(focus) or {active = {}, relevant = {}}
 local declared, declared_at = declarations(story, view.names[1])
 want(declared)
 want(focus.active)
-for _, id in ipairs(ids) do active[id] = true end
+-- The pass that this scene buys, or has bought, syncs these anyway.
+for _, id in ipairs(focus.date == last and ids or declared) do active[id] = true end
 want(args.found)
 want(call('ZREVRANGEBYSCORE', view.key .. ':bookmark', '+inf', scene[#scene - NEAR] or 1,
   'LIMIT', 0, NEAR + #focus.active + #declared))
@@ -48,13 +49,13 @@ for _, fact in ipairs(memories(view, linked)) do records[#records + 1] = fact en
 
 local state = call('HMGET', view.key, 'asked', 'served')
 local served = tonumber(state[2]) or 0
-local wake = demand_vectors(story)
+local wake = args.demand and demand_vectors(story)
 local changed = last_change(view, last, declared_at)
-if last > 0 and changed > math.max(tonumber(state[1]) or 0, served) then
+if args.demand and last > 0 and changed > math.max(tonumber(state[1]) or 0, served) then
   call('HSET', view.key, 'asked', changed)
   wake = demand_pass(view, args.shown) or wake
 end
-for _, id in ipairs(args.found) do
+for _, id in ipairs(args.demand and args.found or {}) do
   -- A bookmark that the query selected is synced, but tried only once for each last event.
   local synced_to = not active[id] and tonumber(call('ZSCORE', view.key .. ':bookmark', id))
   if synced_to and synced_to < last and tonumber(call('HGET', view.key, id)) ~= last then

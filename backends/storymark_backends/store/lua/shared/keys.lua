@@ -8,6 +8,7 @@
 --   due:pass         zset    "story:view" -> when it may be claimed, in ms
 --   due:embed        zset    "story" -> the same
 --   leases           hash    member of either -> the token of the worker that holds it
+--   put_off          hash    member of either -> how many times in a row it has failed
 --   workers          hash    `degraded`, `has_model`; expires when no worker renews it
 --   celery:*                 the Celery queue
 --
@@ -35,6 +36,7 @@
 --   :selected        zset    id of a bookmark that a query selected -> the demand's count
 --   :unreflected     zset    id of a fact that awaits the insight step -> when it was queued
 --   :failed          zset    "[first,last]" of a chunk that got no usable reply -> when
+--   :withheld        set     positions of the events that the model's provider refuses
 
 local call = redis.call
 local args = cjson.decode(ARGV[1])

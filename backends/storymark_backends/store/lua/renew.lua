@@ -1,0 +1,7 @@
+#!lua flags=allow-oom
+-- include keys
+-- Extends the lease that {token} holds on the {job} of this {kind}, to {lease} ms from now.
+
+if call('HGET', ROOT .. 'leases', args.job) ~= args.token then return 'false' end
+call('ZADD', ROOT .. 'due:' .. args.kind, now() + args.lease, args.job)
+return 'true'
