@@ -41,7 +41,7 @@ async def contract(adapter):
         [hits] = await adapter.search(
             [Query(by, Where(story, "everyone", **where), 10, Where(story))]
         )
-        return list(hits)
+        return [payload["ref"] for payload, _ in hits]
 
     await adapter.upsert(
         [

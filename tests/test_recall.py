@@ -21,6 +21,14 @@ def test_a_line_can_be_quoted_as_soon_as_it_is_appended(story, model):
         assert story.recall("Mira", f"zq{n}").quotes[0].text == f"The code is zq{n}."
 
 
+def test_a_line_that_has_no_vector_yet_beats_its_look_alikes(story, model):
+    model.script = script()
+    story.extend([{"text": f"The code is zq{n}."} for n in range(30)])
+    story.settled("Mira")
+    story.say("The code is zq99.")
+    assert story.recall("Mira", "zq99").quotes[0].text == "The code is zq99."
+
+
 def test_a_quote_is_found_by_meaning_alone(story, model):
     model.script = script()
     story.extend([*filler(20), {"text": "The physician bandaged my wound."}, *filler(20)])

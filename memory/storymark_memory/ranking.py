@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from storymark_backends.index.adapter import Hits
 from storymark_backends.index.words import terms
 from storymark_backends.store.views import Spans
 from storymark_memory import text
@@ -22,15 +21,21 @@ UNRELATED = 0.15
 """A cosine that texts reach with nothing in common."""
 RELATED = 0.4
 
+Scores = dict[Any, float]
+"""By the position of an event, or the id of a memory."""
+
 
 @dataclass
 class Found:
-    words: Hits = field(default_factory=dict)
-    meaning: Hits = field(default_factory=dict)
+    words: Scores = field(default_factory=dict)
+    meaning: Scores = field(default_factory=dict)
+    unembedded: set[Any] = field(default_factory=set)
 
-    def scores(self) -> dict[Any, float]:
+    def scores(self) -> Scores:
         """Both lists on one scale, and summed; best first."""
         scores = _scaled(self.words, 0)
+        for ref in self.unembedded:
+            scores[ref] *= 2  # Or the newest lines would lose to any that merely have a vector.
         # What is missing from a full list scored no more than its last.
         floor = max(UNRELATED, min(self.meaning.values(), default=0) * (len(self.meaning) > 20))
         for ref, score in _scaled(self.meaning, floor).items():
@@ -42,7 +47,11 @@ class Found:
         return ref in self.words or self.meaning.get(ref, 0) >= RELATED
 
     def __or__(self, other: "Found") -> "Found":
-        return Found(self.words | other.words, self.meaning | other.meaning)
+        return Found(
+            self.words | other.words,
+            self.meaning | other.meaning,
+            self.unembedded | other.unembedded,
+        )
 
 
 def rank(query: str, scores: Mapping[int, float], near: Spans) -> list[tuple[float, Event]]:
@@ -63,6 +72,6 @@ def rank(query: str, scores: Mapping[int, float], near: Spans) -> list[tuple[flo
     return sorted(ranked, key=lambda item: (-item[0], -item[1].position))
 
 
-def _scaled(hits: Hits, floor: float) -> dict[Any, float]:
+def _scaled(hits: Scores, floor: float) -> Scores:
     top = max(hits.values(), default=0)
     return {ref: (score - floor) / (top - floor) for ref, score in hits.items() if score > floor}

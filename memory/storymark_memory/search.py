@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from storymark_backends.index import Index, embedder, words
-from storymark_backends.index.adapter import Query, Where
+from storymark_backends.index.adapter import Hits, Query, Where
 from storymark_memory.ranking import Found
 
 # The embedder reads no further than this, and a longer query only blurs the words.
@@ -26,4 +26,10 @@ async def search(
     corpus = Where(places[0][0].story, within=(position - CORPUS, position))
     queries = [Query(by, where, limit, corpus) for where, limit in places for by in ways.values()]
     hits = iter(await index.adapter.search(queries) if queries else [])
-    return [Found(**{way: next(hits) for way in ways}) for _ in places]
+    return [_found({way: next(hits) for way in ways}) for _ in places]
+
+
+def _found(hits: dict[str, Hits]) -> Found:
+    scores = {way: {hit["ref"]: score for hit, score in found} for way, found in hits.items()}
+    unembedded = {hit["ref"] for hit, _ in hits.get("words", []) if not hit["embedded"]}
+    return Found(**scores, unembedded=unembedded)

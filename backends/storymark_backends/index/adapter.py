@@ -13,6 +13,7 @@ MEANING = "meaning"
 TENANT = "story"
 KEYWORDS = ("scope", "actor", "kind")
 POSITION = "position"
+RETURNED = ["ref", "embedded"]
 
 
 @dataclass(frozen=True)
@@ -44,8 +45,8 @@ class Query:
     """The points among which a word counts as rare or common."""
 
 
-Hits = dict[Any, float]
-"""The `ref` of each point that was found, with its score, best first."""
+Hits = list[tuple[dict[str, Any], float]]
+"""For each point found, best first: the RETURNED fields of its payload, and its score."""
 
 
 class Adapter(Protocol):

@@ -46,7 +46,7 @@ class EmbeddedAdapter:
 
     async def search(self, queries: Sequence[Query]) -> list[Hits]:
         replies = (self._shard.query(_query(query)) for query in queries)
-        return [{p.payload["ref"]: p.score for p in reply if p.payload} for reply in replies]
+        return [[(p.payload, p.score) for p in reply if p.payload] for reply in replies]
 
     async def payload(self, id: str) -> dict[str, Any] | None:
         found = self._shard.retrieve([id], with_payload=True, with_vector=False)
@@ -186,5 +186,5 @@ def _query(query: Query) -> edge.QueryRequest:
         query=nearest,
         filter=adapter.build_filter(edge, query.where),
         params=params,
-        with_payload=["ref"],
+        with_payload=adapter.RETURNED,
     )

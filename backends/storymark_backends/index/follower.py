@@ -56,6 +56,11 @@ class Follower:
         items = points.items(story, page)
         vectors = await self._feed.vectors(story, embedder.NAME, [digest(i.text) for i in items])
         return [
-            Point(item.id, item.payload, words.of_document(item.text), v and embedder.unpack(v))
+            Point(
+                item.id,
+                {**item.payload, "embedded": bool(v)},
+                words.of_document(item.text),
+                v and embedder.unpack(v),
+            )
             for item, v in zip(items, vectors, strict=True)
         ]

@@ -64,7 +64,7 @@ class ServerAdapter:
     async def search(self, queries: Sequence[Query]) -> list[Hits]:
         with self._translated():
             replies = await self._client.query_batch_points(COLLECTION, list(map(_query, queries)))
-        return [{p.payload["ref"]: p.score for p in r.points if p.payload} for r in replies]
+        return [[(p.payload, p.score) for p in r.points if p.payload] for r in replies]
 
     async def payload(self, id: str) -> dict[str, Any] | None:
         with self._translated():
@@ -101,7 +101,9 @@ def _point(point: Point) -> models.PointStruct:
 
 def _query(query: Query) -> models.QueryRequest:
     request = models.QueryRequest(
-        filter=adapter.build_filter(models, query.where), limit=query.limit, with_payload=["ref"]
+        filter=adapter.build_filter(models, query.where),
+        limit=query.limit,
+        with_payload=adapter.RETURNED,
     )
     if isinstance(query.by, Words):
         corpus = models.IdfCorpusParams(corpus=adapter.build_filter(models, query.corpus))
