@@ -15,6 +15,7 @@ ACTOR_LIFT = 1.0
 SHARPNESS = 1.5
 """Above 1, so that a run of faint matches does not add up to more than one good one."""
 FULL_LINE = 8
+"""Words that a line needs before its vector is about more than its speaker's name."""
 
 REACH = max(NEIGHBOUR_SHARES)
 UNRELATED = 0.15

@@ -1,7 +1,7 @@
 #!lua flags=allow-oom
 -- include keys rules demand
--- Ends the pass that {token} holds on {view}. It met the first {demands} demands and served the view
--- up to {served}. With {more}, it stopped at its bound and the rest goes behind other work.
+-- Ends the pass that {token} holds on {view}. It met the first {demands} demands and served the
+-- view up to {served}. With {more}, it stopped at its bound and the rest goes behind other work.
 
 local view = view_of(story_by_id(args.view.story), args.view.names)
 local job, queue = job_of(view), ROOT .. 'due:pass'

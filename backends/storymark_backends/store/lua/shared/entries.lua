@@ -29,8 +29,8 @@ local function write_entries(story, ref, bodies)
   end
 end
 
--- Each event is {id, fingerprint, body, folded witnesses or null, size of its text}. Returns the new, and
--- the indexes of those whose id is taken by other content. The rest are repeats.
+-- Each event is {id, fingerprint, body, folded witnesses or null, size of its text}. Returns the
+-- new ones, and the indexes of those whose id is taken by other content. The rest are repeats.
 local function sift(story, events)
   local ids, fresh, conflicts, batch = {}, {}, {}, {}
   for i, event in ipairs(events) do ids[i] = event[1] end
