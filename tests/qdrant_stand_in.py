@@ -33,7 +33,8 @@ def qdrant_stand_in(requests):
             case "POST", "points":
                 return local.retrieve(name, body["ids"])
             case "POST", "points/delete":
-                return local.delete(name, models.FilterSelector(**body))
+                selector = models.PointIdsList if "points" in body else models.FilterSelector
+                return local.delete(name, selector(**body))
             case "POST", "points/query/batch":
                 return local.query_batch_points(name, models.QueryRequestBatch(**body).searches)
         raise AssertionError(f"{method} {rest}")

@@ -69,6 +69,35 @@ def until(condition, seconds=WAIT):
     return value
 
 
+def all_memory(client, story, character, **options):
+    whole = page = client.memory(story, character, **options)
+    while page.next:
+        page = client.memory(story, character, after=page.next, **options)
+        for kind in ("bookmarks", "insights", "facts"):
+            getattr(whole, kind).extend(getattr(page, kind))
+    return whole
+
+
+def in_redis(connection):
+    """Every key, field and value, as one text."""
+    reads = {
+        b"string": ["GET"],
+        b"hash": ["HGETALL"],
+        b"set": ["SMEMBERS"],
+        b"zset": ["ZRANGE", 0, -1],
+        b"list": ["LRANGE", 0, -1],
+        b"stream": ["XRANGE", "-", "+"],
+        b"none": ["EXISTS"],
+    }
+    found = []
+    for key in connection.scan_iter(count=1000):
+        command, *rest = reads[connection.type(key)]
+        value = connection.execute_command(command, key, *rest)
+        # A vector's bytes can spell anything.
+        found.append((key, list(value) if b":vectors:" in key and value else value))
+    return repr(found)
+
+
 def filler(count, start=0):
     return [
         {"text": f"A cart of turnips rolls by, number {n}."} for n in range(start, start + count)

@@ -23,7 +23,7 @@ def test_two_lines_and_one_recall_become_memory(story):
     story.set_persona("Mira", "Suspicious.")
     ids = [story.say("I have a brother.", "Jack", at="Day 1"), story.say("Rain.", at="Day 90")]
     story.recall("Mira")
-    until(lambda: story.status().views[0].insights)
+    until(lambda: story.memory("Mira").insights)
     recall = story.settled("Mira")
     assert sorted((fact.cites, fact.at) for fact in recall.facts) == sorted(
         [([ids[0]], "Day 1"), ([ids[1]], "Day 90")]
@@ -74,7 +74,7 @@ def test_a_fact_that_is_repeated_for_fifty_turns_is_one_memory(story, model):
     for _ in range(50):
         story.say("I have the key.", "Mira")
         recall = story.settled("Mira", "key")
-    assert len(recall.facts) == story.status().views[0].facts == 1
+    assert len(recall.facts) == len(story.memory("Mira").facts) == 1
 
 
 def test_a_fact_cites_only_lines_that_were_shown_and_bear_on_it(story, model):

@@ -19,7 +19,7 @@ def write(tmp_path):
 
 
 def read(path):
-    return [event for _, event in read_events(path)]
+    return [event for _, event, _ in read_events(path)]
 
 
 @pytest.mark.parametrize(

@@ -13,10 +13,11 @@ import pytest
 from storymark import Client
 from storymark.launcher.background import background
 from storymark_backends.index import embedded, embedder, words
-from storymark_backends.index.adapter import KEYWORDS, POSITION, TENANT, Point, Query, Where
+from storymark_backends.index.adapter import INTEGERS, KEYWORDS, TENANT, Point, Query, Where
 from storymark_backends.index.embedded import EmbeddedAdapter
 from storymark_backends.index.points import point_id
 from storymark_backends.index.server import ServerAdapter
+from storymark_backends.store.views import Segment
 from tests.qdrant_stand_in import qdrant_stand_in
 from tests.support import Story, filler, markers, settings_for
 
@@ -28,8 +29,8 @@ def axis(n):
     return np.eye(embedder.SIZE)[n].tolist()
 
 
-def point(story, ref, text, scope="everyone", vector=None, **payload):
-    payload = {"story": story, "ref": ref, "position": ref, "scope": scope, **payload}
+def point(story, ref, text, /, scope="everyone", vector=None, **payload):
+    payload = {"family": story, "ref": ref, "position": ref, "scope": scope, **payload}
     return Point(point_id(story, ref), payload, words.of_document(text), vector)
 
 
@@ -39,7 +40,7 @@ async def contract(adapter):
     async def refs(by, **where):
         by = words.of_query(by) if isinstance(by, str) else by
         [hits] = await adapter.search(
-            [Query(by, Where(story, "everyone", **where), 10, Where(story))]
+            [Query(by, Where(story, scopes=["everyone"], **where), 10, Where(story))]
         )
         return [payload["ref"] for payload, _ in hits]
 
@@ -52,7 +53,7 @@ async def contract(adapter):
             point(story, 5, "well"),
             point(story, 6, "the"),
             *(point(other, n, "well", vector=axis(1)) for n in range(10, 30)),
-            Point(point_id(story, "cursor"), {"story": story, "cursor": "1-0"}),
+            Point(point_id(story, "cursor"), {"family": story, "cursor": "1-0"}),
         ]
     )
     assert await refs("keys") == [1]
@@ -68,10 +69,28 @@ async def contract(adapter):
     assert (await refs("key"), await refs("lamp")) == ([], [1])
     assert (await adapter.payload(point_id(story, "cursor")))["cursor"] == "1-0"
 
-    await adapter.delete(story)
+    await adapter.upsert(
+        [
+            point(story, 40, "map", story="old", born=1, number=0, until=9),
+            point(story, 41, "map", story="old", born=2, number=0, until=3),
+            point(story, 42, "map", story="old", born=2, number=7),
+            point(story, 43, "map", story="old", born=6, number=0),
+            point(story, 44, "map", story="new", born=6, number=0),
+            point(story, 45, "map", story="other", born=6, number=0),
+        ]
+    )
+    assert sorted(await refs("map", branch=[Segment("old", 5, 6, 1), Segment("new", 6, 6, 0)])) == [
+        40,
+        44,
+    ]
+    await adapter.delete(Where(story, beyond=("old", 2)))
+    await adapter.delete_points([point_id(story, 40), point_id("never", "stored")])
+    assert sorted(await refs("map")) == [41, 42, 44, 45]
+
+    await adapter.delete(Where(story))
     assert (await refs("lamp"), await adapter.payload(point_id(story, "cursor"))) == ([], None)
     assert await adapter.payload(point_id(other, 10))
-    await adapter.delete(other)
+    await adapter.delete(Where(other))
     await adapter.close()
 
 
@@ -90,7 +109,7 @@ def test_the_server_adapter_and_that_it_indexes_each_field_it_filters_by(tmp_pat
     with qdrant_stand_in(requests := []) as url:
         run_on_server(url, tmp_path)
     indexed = {body["field_name"] for _, path, body in requests if path.endswith("/index")}
-    assert indexed == {TENANT, POSITION, *KEYWORDS}
+    assert indexed == {TENANT, *INTEGERS, *KEYWORDS}
 
 
 @pytest.mark.skipif(not REAL_SERVER, reason="STORYMARK_TEST_QDRANT_URL is not set")

@@ -17,6 +17,8 @@ from storymark.launcher.children import child
 from storymark.launcher.redis_server import embedded_redis
 from tests.support import Story, echo, filler, markers, settings_for, until
 
+STORIES = "storymark:[sf][ta]*:*"  # Stories and families.
+
 
 @contextmanager
 def served(settings, command="serve"):
@@ -166,14 +168,14 @@ def test_nothing_of_a_lost_tail_is_served_when_its_positions_come_round_again(tm
         connection = redis.Redis.from_url(url)
         story.say("The zqkept line.")
         story.settled("Mira")
-        saved = {key: connection.dump(key) for key in connection.keys("storymark:story:*")}
+        saved = {key: connection.dump(key) for key in connection.keys(STORIES)}
 
         own_model.script = lambda call: release.wait() and echo(call)
         story.say("The zqlost line.")
         story.recall("Mira", "line")
         until(lambda: "zqlost" in own_model.calls[-1].task)
         # The story goes back in time while the worker still holds its lease.
-        pipeline = connection.pipeline().delete(*connection.keys("storymark:story:*"))
+        pipeline = connection.pipeline().delete(*connection.keys(STORIES))
         for key, value in saved.items():
             pipeline.restore(key, 0, value)
         pipeline.execute()

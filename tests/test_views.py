@@ -5,7 +5,7 @@ import random
 import pytest
 
 from storymark import Conflict
-from tests.support import Story, filler, markers
+from tests.support import Story, filler, in_redis, markers
 
 
 def known(recall):
@@ -83,10 +83,7 @@ def test_a_query_is_never_stored_or_shown_to_the_model(story, model, raw_redis):
     story.settled("Mira", "Where is the key, zqprivate?")
     assert model.calls
     assert not any("zqprivate" in call.task for call in model.calls)
-    raw_redis.config_set("rdbcompression", "no")
-    assert not any(
-        b"zqprivate" in (raw_redis.dump(k) or b"") for k in raw_redis.scan_iter(count=999)
-    )
+    assert "zqprivate" not in in_redis(raw_redis)
 
 
 @pytest.mark.parametrize("seed", [1, 2])

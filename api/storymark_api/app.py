@@ -8,16 +8,14 @@ from importlib.metadata import version
 
 import uvicorn
 from fastapi import FastAPI
-from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 
-from storymark_api.guard import LoopbackOnly
+from storymark_api.guard import BodyLimit, LoopbackOnly
 from storymark_api.problems import MEDIA_TYPE, handle_errors
-from storymark_api.routes import router
+from storymark_api.routes import ROUTERS
 from storymark_backends.backends import Backends, open_backends
+from storymark_backends.loops import repeating
 from storymark_backends.settings import Settings
 from storymark_schemas.errors import Problem
-
-MOST_BODY_BYTES = 32 * 2**20
 
 
 def create_app() -> FastAPI:
@@ -29,9 +27,11 @@ def create_app() -> FastAPI:
         responses={"default": problem},
         generate_unique_id_function=lambda route: route.name,
         redoc_url=None,
+        redirect_slashes=False,  # Or retracting the id '..' could turn into deleting the story.
     )
-    app.include_router(router)
-    app.add_middleware(RequestBodyLimitMiddleware, max_body_size=MOST_BODY_BYTES)
+    for router in ROUTERS:
+        app.include_router(router)
+    app.add_middleware(BodyLimit)
     app.add_middleware(LoopbackOnly)
     handle_errors(app)
     return app
@@ -49,7 +49,8 @@ def run_api(
         async with open_backends(settings, "api") as app.state.backends:
             gc.freeze()  # Start-up's objects would otherwise be scanned in the middle of recalls.
             await prepare(app.state.backends)
-            await uvicorn.Server(config).serve([listener])
+            async with repeating(app.state.backends.index.follower.follow_wipes):
+                await uvicorn.Server(config).serve([listener])
 
     with asyncio.Runner(loop_factory=config.get_loop_factory()) as runner:
         runner.run(serve())

@@ -24,6 +24,7 @@ class Settings(BaseSettings):
     data_dir: Path = Field(default_factory=lambda: platformdirs.user_data_path("storymark"))
     cache_dir: Path = Field(default_factory=lambda: platformdirs.user_cache_path("storymark"))
     redis_url: str | None = None
+    compact_redis: bool = False
     qdrant_url: HttpUrl | None = None
     qdrant_api_key: SecretStr | None = None
 

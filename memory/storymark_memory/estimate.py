@@ -3,7 +3,6 @@
 import math
 
 from storymark_backends.store.views import Backlog
-from storymark_memory.facts import MOST_FACTS
 from storymark_schemas.characters import Estimate
 
 # Instructions and examples in each call; and an insight step's share of facts and persona.
@@ -15,7 +14,10 @@ LINE_TOKENS = 8
 def of_facts(backlog: Backlog, chunk_tokens: int) -> Estimate:
     estimate = _of_reading(backlog.uncovered, backlog.mean_bytes, chunk_tokens)
     if backlog.has_persona:
-        reflections = estimate.calls + math.ceil(backlog.unreflected / MOST_FACTS)
+        reflections = (
+            estimate.calls
+            + _of_reading(backlog.unreflected, backlog.mean_bytes, chunk_tokens).calls
+        )
         estimate.calls += reflections
         estimate.input_tokens += reflections * INSIGHT_TOKENS
     return estimate

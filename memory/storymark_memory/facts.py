@@ -20,7 +20,7 @@ MOST_FACTS = 16
 @dataclass(frozen=True)
 class Chunk:
     range: Range
-    """It reaches to its neighbours, over any events outside the view."""
+    """It may reach over events outside the view, and over retracted ones."""
     events: Sequence[Event]
     lead_in: Sequence[Event]
 
@@ -30,7 +30,8 @@ class Chunk:
             id=f"chunk-{first}",
             range=self.range,
             sources=[(self.lead_in[0].position if self.lead_in else first, last)],
-            date=self.events[-1].position,
+            date=last,
+            events=len(self.events),
         )
 
 

@@ -11,7 +11,15 @@ from storymark_memory.grounding import Shown
 from storymark_memory.model import MOST_CITES, Model, Reply, at_most
 from storymark_schemas.characters import Character
 from storymark_schemas.errors import UnusableReply
-from storymark_schemas.records import AnyRecord, FactRecord, InsightRecord, Record, memory_id
+from storymark_schemas.records import (
+    AnyRecord,
+    FactRecord,
+    InsightRecord,
+    Range,
+    Record,
+    ReflectionRecord,
+    memory_id,
+)
 
 RELATED_FACTS = 3
 RELATED_INSIGHTS = 2
@@ -32,14 +40,17 @@ class Insights(Reply):
 
 async def reflect(
     character: Character,
+    span: Range,
     new: Sequence[FactRecord],
     related: Sequence[AnyRecord],
     persona_tokens: int,
     model: Model,
-) -> list[InsightRecord]:
-    """`related` is what a search for the new facts found, best first."""
-    date, ids = max(fact.date for fact in new), {fact.id for fact in new}
-    before = [record for record in related if record.date <= date and record.id not in ids]
+) -> tuple[ReflectionRecord, list[InsightRecord]]:
+    """`new` is the facts of `span`, and `related` what a search for them found, best first."""
+    if not new:
+        return _reflection(character, span, []), []
+    reach, ids = max(fact.reach for fact in new), {fact.id for fact in new}
+    before = [r for r in related if isinstance(r, Record) and r.reach <= reach and r.id not in ids]
     older = [record for record in before if isinstance(record, FactRecord)][:RELATED_FACTS]
     earlier = [
         record
@@ -60,8 +71,7 @@ async def reflect(
     reply = await model.ask(prompt, _insights(most))
 
     shown = Shown({number: fact.text for number, fact in enumerate(facts, 1)})
-    inputs: list[Record] = [*facts, *earlier]
-    sources = ranges.merge(span for record in inputs for span in record.sources)
+    reflection = _reflection(character, span, [*facts, *earlier])
     insights: dict[str, InsightRecord] = {}
     for insight in reply.insights:
         # A reading of a fact need share no word with it.
@@ -78,12 +88,19 @@ async def reflect(
             facts=[fact.id for fact in linked],
             cites=list(dict.fromkeys(cite for fact in linked for cite in fact.cites)),
             at=linked[-1].at,
-            sources=sources,
-            date=date,
+            sources=reflection.sources,
+            date=reflection.date,
         )
     if reply.insights and not insights:
         raise UnusableReply("The model wrote insights, but none that came from the facts shown.")
-    return list(insights.values())
+    return reflection, list(insights.values())
+
+
+def _reflection(character: Character, span: Range, shown: Sequence[Record]) -> ReflectionRecord:
+    sources = ranges.merge([span, *(source for record in shown for source in record.sources)])
+    # A look back to before a change of persona must not find what the new one thinks.
+    date = max(sources[-1][1], character.changed_at, *(record.date for record in shown))
+    return ReflectionRecord(id=f"reflection-{span[0]}", range=span, sources=sources, date=date)
 
 
 def _replaced(insight: InsightReply, earlier: Sequence[InsightRecord]) -> str | None:

@@ -6,18 +6,19 @@ from typing import TypeVar
 
 from storymark_backends.backends import Backends
 from storymark_backends.index import points
-from storymark_backends.store.views import Spans, View
+from storymark_backends.store.views import Branch, Proof, Spans, View
 from storymark_memory import text
-from storymark_memory.facts import Chunk
+from storymark_memory.facts import MOST_FACTS, Chunk
 from storymark_memory.ranking import Found
 from storymark_memory.search import search
 from storymark_schemas.events import Event
-from storymark_schemas.records import AnyRecord, Range
+from storymark_schemas.records import AnyRecord, FactRecord, Range
 
 T = TypeVar("T")
 
 LEAD_IN = 2
 HITS = 30
+REFLECTED_EVENTS = 100
 FEWEST_EVENT_TOKENS = 5
 LONGEST_EVENT = 4
 """In chunks. An event is never split, so this is what keeps a prompt within a context."""
@@ -27,15 +28,20 @@ LONGEST_EVENT = 4
 class Reader:
     backends: Backends
     view: View
+    branch: Branch
     last: int
-    proof: str
-    """The last entry of the feed that the pass knows of."""
+    proof: Proof
     withheld: set[int]
     """The positions of events that the model's provider refuses."""
 
     @property
     def chunk_tokens(self) -> int:
         return self.backends.settings.chunk_tokens
+
+    @property
+    def seen(self) -> Branch:
+        """The branch, with room for what this pass has committed since it began."""
+        return self.branch and [*self.branch[:-1], self.branch[-1]._replace(records=2**53)]
 
     async def events(self, within: Range, limit: int, *, from_end: bool = False) -> list[Event]:
         events = await self.backends.store.views.events(self.view, within, limit, from_end=from_end)
@@ -56,12 +62,27 @@ class Reader:
 
     async def chunk(self, gap: Range, *, from_end: bool = False) -> Chunk:
         events, whole = await self.fitting(gap, from_end=from_end)
-        first, last = gap
-        if not whole:
-            first, last = (events[0].position, last) if from_end else (first, events[-1].position)
-        return Chunk(
-            (first, last), events, await self.events((1, first - 1), LEAD_IN, from_end=True)
-        )
+        first = gap[0]
+        if not events:
+            return Chunk(gap, [], [])
+        if from_end and not whole:
+            first = events[0].position
+        lead_in = await self.events((1, first - 1), LEAD_IN, from_end=True)
+        return Chunk((first, events[-1].position), events, lead_in)
+
+    async def facts(self, within: Range) -> tuple[Range, list[FactRecord]]:
+        """The start of a range, as much as one insight step takes, and its facts."""
+        first, last = within
+        if len(events := await self.events(within, REFLECTED_EVENTS)) == REFLECTED_EVENTS:
+            last = events[-1].position
+        while True:
+            views = self.backends.store.views
+            listed = await views.latest(self.view, "fact", 3 * MOST_FACTS, within=(first, last))
+            found = [record for record in listed.records[::-1] if isinstance(record, FactRecord)]
+            if first == last or not (listed.next or len(found) > MOST_FACTS):
+                return (first, last), found
+            too_many = found[MOST_FACTS].position if len(found) > MOST_FACTS else first
+            last = (first + last) // 2 if listed.next else max(first, min(last, too_many) - 1)
 
     async def memories(self, ids: Sequence[str], kind: type[T]) -> list[T]:
         return [record for record in await self._memories(ids) if isinstance(record, kind)]
@@ -69,13 +90,15 @@ class Reader:
     async def related(self, query: str, *kinds: str) -> list[AnyRecord]:
         """The view's live memories that bear on the query, best first."""
         await self._catch_up()
-        where = points.memories_of(self.view, *kinds)
+        where = points.memories_of(self.view, self.seen, *kinds)
         [found] = await search(self.backends.index, query, [(where, HITS)], self.last)
         return await self._memories([id for id in found.scores() if found.bears(id)])
 
     async def search(self, query: str, ranges: Sequence[Range], actors: Sequence[str]) -> Found:
         await self._catch_up()
-        places = [(points.events_of(self.view, within, actors), HITS) for within in ranges]
+        places = [
+            (points.events_of(self.view, self.seen, within, actors), HITS) for within in ranges
+        ]
         found = Found()
         for part in await search(self.backends.index, query, places, self.last):
             found |= part
@@ -93,8 +116,8 @@ class Reader:
         return events
 
     async def _memories(self, ids: Sequence[str]) -> list[AnyRecord]:
-        return await self.backends.store.views.memories(self.view, ids)
+        return await self.backends.store.views.memories(self.view, ids) if ids else []
 
     async def _catch_up(self) -> None:
         # A skim must never pass over lines that the index has yet to take in.
-        await self.backends.index.follower.catch_up(self.view.story, self.proof)
+        await self.backends.index.follower.catch_up(self.view.family, self.proof.feed)

@@ -18,7 +18,7 @@ QUOTES = 10
 EVENT_HITS = 50
 HITS_WITH_NEIGHBOURS = 16
 MEMORY_HITS = 30
-FOUND = {"bookmark": 3, "insight": 4, "fact": 10}
+FOUND = {"pin": 4, "bookmark": 3, "insight": 4, "fact": 10}
 
 # How long a query waits for the index to take in new words: tens of thousands of events' worth.
 INDEX_PATIENCE = 1.0
@@ -26,8 +26,8 @@ INDEX_PATIENCE = 1.0
 
 async def recall(backends: Backends, story: str, request: RecallRequest) -> Recall:
     deadline = time.monotonic() + request.wait
-    reply = await _recall(backends, story, request, demand=True, deadline=deadline)
-    if not (reply.pending and request.wait):
+    reply = await _recall(backends, story, request, demand=request.as_of is None, deadline=deadline)
+    if not (reply.pending and request.wait and request.as_of is None):
         return reply
     await _settle(backends, story, [request.character, *request.audience], deadline)
     # One recall buys one pass, however much has happened meanwhile.
@@ -53,10 +53,12 @@ async def _recall(
     if request.query and not request.query.isspace():
         patience = max(INDEX_PATIENCE, deadline - time.monotonic())
         remembered, quotes, found = await _search(
-            backends, story, names, request.query, demand, patience
+            backends, story, names, request.query, request.as_of, demand, patience
         )
     else:
-        remembered = await backends.store.views.recall(story, names, demand=demand)
+        remembered = await backends.store.views.recall(
+            story, names, demand=demand, as_of=request.as_of
+        )
     if remembered.wake:
         backends.waker.wake()
 
@@ -79,18 +81,27 @@ async def _recall(
 
 
 async def _search(
-    backends: Backends, story: str, names: list[str], query: str, demand: bool, patience: float
+    backends: Backends,
+    story: str,
+    names: list[str],
+    query: str,
+    as_of: int | None,
+    demand: bool,
+    patience: float,
 ) -> tuple[Remembered, list[Event], list[str]]:
-    opened = await backends.store.views.open(story, names)
-    view = opened.view
-    indexed = await backends.index.follower.catch_up(view.story, opened.tip, patience)
-    places = [(points.events_of(view), EVENT_HITS), (points.memories_of(view), MEMORY_HITS)]
+    opened = await backends.store.views.open(story, names, as_of)
+    view, branch = opened.view, opened.branch
+    indexed = await backends.index.follower.catch_up(view.family, opened.tip, patience)
+    places = [
+        (points.events_of(view, branch), EVENT_HITS),
+        (points.memories_of(view, branch), MEMORY_HITS),
+    ]
     events, memories = await search(backends.index, query, places, opened.position)
 
     scores, found = events.scores(), _best(memories)
     hits = list(scores)[:HITS_WITH_NEIGHBOURS]
     remembered = await backends.store.views.recall(
-        story, names, hits, ranking.REACH, found, demand=demand
+        story, names, hits, ranking.REACH, found, demand=demand, as_of=as_of
     )
     remembered.pending |= not indexed
     quotes = [event for _, event in ranking.rank(query, scores, remembered)[:QUOTES]]

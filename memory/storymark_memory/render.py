@@ -5,10 +5,12 @@ from typing import NamedTuple
 
 from storymark_memory.text import clip, fact_line, flat, line, tokens
 from storymark_schemas.recall import Bookmark, Recall
+from storymark_schemas.records import kind_of
 
 # In the order they are read: from the past to the present, which a model weighs most.
-FACTS, QUOTES, STALE, CURRENT, INSIGHTS, RECENT = range(6)
+LORE, FACTS, QUOTES, STALE, CURRENT, INSIGHTS, RECENT = range(7)
 HEADINGS = (
+    "What {name} knows:",
     "What happened, oldest first:",
     "Moments that come to mind, word for word:",
     "True earlier, but may have changed since:",
@@ -52,7 +54,7 @@ def render(character: str, recall: Recall, before_scene: int, max_tokens: int) -
 def _entries(recall: Recall, before_scene: int) -> Iterator[Entry]:
     """Each list is best first, and the ranks interleave them."""
     for i, bookmark in enumerate(b for b in recall.bookmarks if b.answer):
-        stale = bookmark.synced_to < before_scene
+        stale = bookmark.synced_to < before_scene and not bookmark.certain
         yield Entry(i * 0.8 + stale * 2, STALE if stale else CURRENT, i, _answer(bookmark))
 
     # An insight's facts rank just ahead of it, so that it is not shown without its grounds.
@@ -63,7 +65,8 @@ def _entries(recall: Recall, before_scene: int) -> Iterator[Entry]:
         for id in insight.facts:
             ranks[id] = min(ranks.get(id, rank), rank - 0.1)
     for fact in recall.facts:
-        yield Entry(ranks[fact.id], FACTS, fact.position, fact_line(fact))
+        section = LORE if kind_of(fact.id) == "pin" else FACTS
+        yield Entry(ranks[fact.id], section, fact.position, fact_line(fact))
 
     shown = {event.position: i * 1.5 + 0.4 for i, event in enumerate(reversed(recall.recent))}
     for i, quote in enumerate(recall.quotes):

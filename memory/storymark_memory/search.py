@@ -23,13 +23,15 @@ async def search(
         ways["words"] = sparse
     if embedder.can_read(query):
         ways["meaning"] = embedder.unpack(index.embedder.embed([query])[0])
-    corpus = Where(places[0][0].story, within=(position - CORPUS, position))
+    where = places[0][0]
+    corpus = Where(where.family, where.branch, within=(position - CORPUS, position))
     queries = [Query(by, where, limit, corpus) for where, limit in places for by in ways.values()]
     hits = iter(await index.adapter.search(queries) if queries else [])
     return [_found({way: next(hits) for way in ways}) for _ in places]
 
 
 def _found(hits: dict[str, Hits]) -> Found:
-    scores = {way: {hit["ref"]: score for hit, score in found} for way, found in hits.items()}
+    # Of several versions, the best counts.
+    scores = {way: {hit["ref"]: score for hit, score in found[::-1]} for way, found in hits.items()}
     unembedded = {hit["ref"] for hit, _ in hits.get("words", []) if not hit["embedded"]}
     return Found(**scores, unembedded=unembedded)

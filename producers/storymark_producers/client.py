@@ -2,89 +2,96 @@
 
 import asyncio
 import time
-from collections.abc import Iterable, Sequence
-from typing import Self
+from collections.abc import AsyncIterator, Callable, Coroutine
+from functools import update_wrapper
+from inspect import Parameter, signature
+from pathlib import Path
+from typing import Any, Concatenate, ParamSpec, Self
 
 import httpx
 
-from storymark_producers import calls
-from storymark_producers.calls import Call, EventLike, M, Names
-from storymark_schemas.characters import BookmarkType, Declared, Estimate
-from storymark_schemas.events import Appended, LoggedEvent
-from storymark_schemas.recall import DEFAULT_MAX_TOKENS, Recall
-from storymark_schemas.status import Health, StoryStatus, StorySummary
+from storymark_producers import calls, transport
+from storymark_producers.transport import Call, T
+from storymark_schemas.stories import Restored
+
+P = ParamSpec("P")
+
+
+def _blocking(build: Callable[P, Call[T]]) -> "Callable[Concatenate[Client, P], T]":
+    def method(self: "Client", /, *args: P.args, **kwargs: P.kwargs) -> T:
+        return self._send(build(*args, **kwargs))
+
+    _describe(method, build)
+    return method
+
+
+def _awaitable(
+    build: Callable[P, Call[T]],
+) -> "Callable[Concatenate[AsyncClient, P], Coroutine[Any, Any, T]]":
+    async def method(self: "AsyncClient", /, *args: P.args, **kwargs: P.kwargs) -> T:
+        return await self._send(build(*args, **kwargs))
+
+    _describe(method, build)
+    return method
+
+
+def _describe(method: Any, build: Callable[..., Any]) -> None:
+    """For `help()`."""
+    built, self = signature(build), Parameter("self", Parameter.POSITIONAL_ONLY)
+    update_wrapper(method, build)
+    method.__signature__ = built.replace(
+        parameters=[self, *built.parameters.values()],
+        return_annotation=built.return_annotation.__args__[0],
+    )
 
 
 class Client:
     """`url` defaults to STORYMARK_URL, or else to where `storymark serve` listens."""
 
     def __init__(self, url: str | None = None) -> None:
-        self._http = httpx.Client(**calls.options(url))
+        self._http = httpx.Client(**transport.options(url))
 
-    def append(self, story: str, events: Iterable[EventLike]) -> Appended:
-        """Append up to 1,000 events in order, all or nothing."""
-        return self._send(calls.append(story, events))
+    append = _blocking(calls.append)
+    events = _blocking(calls.events)
+    edit = _blocking(calls.edit)
+    retract = _blocking(calls.retract)
+    erase = _blocking(calls.erase)
+    erase_actor = _blocking(calls.erase_actor)
+    recall = _blocking(calls.recall)
+    memory = _blocking(calls.memory)
+    pin = _blocking(calls.pin)
+    pins = _blocking(calls.pins)
+    unpin = _blocking(calls.unpin)
+    correct = _blocking(calls.correct)
+    forget = _blocking(calls.forget)
+    set_persona = _blocking(calls.set_persona)
+    declare = _blocking(calls.declare)
+    sync = _blocking(calls.sync)
+    rebuild = _blocking(calls.rebuild)
+    fork = _blocking(calls.fork)
+    delete = _blocking(calls.delete)
+    status = _blocking(calls.status)
+    stories = _blocking(calls.stories)
+    health = _blocking(calls.health)
 
-    def recall(
-        self,
-        story: str,
-        character: str,
-        query: str | None = None,
-        *,
-        audience: Names = None,
-        max_tokens: int = DEFAULT_MAX_TOKENS,
-        wait: float = 0,
-    ) -> Recall:
-        """What a character remembers now. `wait` is seconds to wait for memory to catch up."""
-        return self._send(
-            calls.recall(
-                story,
-                character=character,
-                query=query,
-                audience=audience,
-                max_tokens=max_tokens,
-                wait=wait,
-            )
-        )
+    def export(self, story: str, path: str | Path) -> None:
+        """Write a story's log and derived memory to a file."""
+        call, http, path = calls.export(story), self._http, Path(path)
+        with (
+            transport.transferring(http.base_url, path),
+            transport.saving_export(path) as file,
+            http.stream(call.method, call.path, timeout=transport.TIMEOUT) as response,
+        ):
+            if not response.is_success:
+                response.read()
+                call.read(response)
+            file.writelines(response.iter_bytes())
 
-    def set_persona(
-        self, story: str, character: str, persona: str, *, aliases: Sequence[str] | None = None
-    ) -> int:
-        """Give a character the persona that their insights come from. Returns the position."""
-        return self._send(
-            calls.set_persona(story, character, persona=persona, aliases=aliases)
-        ).position
-
-    def declare(
-        self,
-        story: str,
-        character: str,
-        question: str,
-        type: BookmarkType = "state",
-        *,
-        read_whole: bool = False,
-    ) -> Declared:
-        """Declare a bookmark that every recall of this character keeps answered."""
-        return self._send(
-            calls.declare(story, character, question=question, type=type, read_whole=read_whole)
-        )
-
-    def sync(self, story: str, character: str, *, audience: Names = None) -> Estimate:
-        """Queue a character's whole backlog, and say roughly what that will cost."""
-        return self._send(calls.sync(story, character, audience)).estimate
-
-    def events(self, story: str, *, after: int = 0, limit: int = 100) -> list[LoggedEvent]:
-        """A page of the events after a position."""
-        return self._send(calls.events(story, after, limit)).events
-
-    def status(self, story: str) -> StoryStatus:
-        return self._send(calls.status(story))
-
-    def stories(self) -> list[StorySummary]:
-        return self._send(calls.stories()).stories
-
-    def health(self) -> Health:
-        return self._send(calls.health())
+    def restore(self, story: str, path: str | Path) -> Restored:
+        """Make a story from an exported file, under a name that none has."""
+        call, http, path = calls.restore(story), self._http, Path(path)
+        with transport.transferring(http.base_url, path):
+            return call.read(http.send(call.request(http, transport.parts_of(path))))
 
     def close(self) -> None:
         self._http.close()
@@ -95,14 +102,14 @@ class Client:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _send(self, call: Call[M]) -> M:
-        pauses = list(calls.RETRY_PAUSES)
+    def _send(self, call: Call[T]) -> T:
+        pauses = list(transport.RETRY_PAUSES)
         while True:
             try:
                 return call.read(self._http.send(call.request(self._http)))
             except httpx.TransportError as error:
-                if not pauses:
-                    raise calls.unreachable(self._http.base_url, error) from error
+                if not (pauses and call.may_retry(error)):
+                    raise transport.unreachable(self._http.base_url, error) from error
                 time.sleep(pauses.pop(0))
 
 
@@ -110,66 +117,50 @@ class AsyncClient:
     """`Client`, for asyncio."""
 
     def __init__(self, url: str | None = None) -> None:
-        self._http = httpx.AsyncClient(**calls.options(url))
+        self._http = httpx.AsyncClient(**transport.options(url))
 
-    async def append(self, story: str, events: Iterable[EventLike]) -> Appended:
-        return await self._send(calls.append(story, events))
+    append = _awaitable(calls.append)
+    events = _awaitable(calls.events)
+    edit = _awaitable(calls.edit)
+    retract = _awaitable(calls.retract)
+    erase = _awaitable(calls.erase)
+    erase_actor = _awaitable(calls.erase_actor)
+    recall = _awaitable(calls.recall)
+    memory = _awaitable(calls.memory)
+    pin = _awaitable(calls.pin)
+    pins = _awaitable(calls.pins)
+    unpin = _awaitable(calls.unpin)
+    correct = _awaitable(calls.correct)
+    forget = _awaitable(calls.forget)
+    set_persona = _awaitable(calls.set_persona)
+    declare = _awaitable(calls.declare)
+    sync = _awaitable(calls.sync)
+    rebuild = _awaitable(calls.rebuild)
+    fork = _awaitable(calls.fork)
+    delete = _awaitable(calls.delete)
+    status = _awaitable(calls.status)
+    stories = _awaitable(calls.stories)
+    health = _awaitable(calls.health)
 
-    async def recall(
-        self,
-        story: str,
-        character: str,
-        query: str | None = None,
-        *,
-        audience: Names = None,
-        max_tokens: int = DEFAULT_MAX_TOKENS,
-        wait: float = 0,
-    ) -> Recall:
-        return await self._send(
-            calls.recall(
-                story,
-                character=character,
-                query=query,
-                audience=audience,
-                max_tokens=max_tokens,
-                wait=wait,
-            )
-        )
+    async def export(self, story: str, path: str | Path) -> None:
+        call, http, path = calls.export(story), self._http, Path(path)
+        with transport.transferring(http.base_url, path), transport.saving_export(path) as file:
+            async with http.stream(call.method, call.path, timeout=transport.TIMEOUT) as response:
+                if not response.is_success:
+                    await response.aread()
+                    call.read(response)
+                async for part in response.aiter_bytes():
+                    file.write(part)
 
-    async def set_persona(
-        self, story: str, character: str, persona: str, *, aliases: Sequence[str] | None = None
-    ) -> int:
-        return (
-            await self._send(calls.set_persona(story, character, persona=persona, aliases=aliases))
-        ).position
+    async def restore(self, story: str, path: str | Path) -> Restored:
+        call, http, path = calls.restore(story), self._http, Path(path)
 
-    async def declare(
-        self,
-        story: str,
-        character: str,
-        question: str,
-        type: BookmarkType = "state",
-        *,
-        read_whole: bool = False,
-    ) -> Declared:
-        return await self._send(
-            calls.declare(story, character, question=question, type=type, read_whole=read_whole)
-        )
+        async def upload() -> AsyncIterator[bytes]:
+            for part in transport.parts_of(path):
+                yield part
 
-    async def sync(self, story: str, character: str, *, audience: Names = None) -> Estimate:
-        return (await self._send(calls.sync(story, character, audience))).estimate
-
-    async def events(self, story: str, *, after: int = 0, limit: int = 100) -> list[LoggedEvent]:
-        return (await self._send(calls.events(story, after, limit))).events
-
-    async def status(self, story: str) -> StoryStatus:
-        return await self._send(calls.status(story))
-
-    async def stories(self) -> list[StorySummary]:
-        return (await self._send(calls.stories())).stories
-
-    async def health(self) -> Health:
-        return await self._send(calls.health())
+        with transport.transferring(http.base_url, path):
+            return call.read(await http.send(call.request(http, upload())))
 
     async def close(self) -> None:
         await self._http.aclose()
@@ -180,12 +171,12 @@ class AsyncClient:
     async def __aexit__(self, *_: object) -> None:
         await self.close()
 
-    async def _send(self, call: Call[M]) -> M:
-        pauses = list(calls.RETRY_PAUSES)
+    async def _send(self, call: Call[T]) -> T:
+        pauses = list(transport.RETRY_PAUSES)
         while True:
             try:
                 return call.read(await self._http.send(call.request(self._http)))
             except httpx.TransportError as error:
-                if not pauses:
-                    raise calls.unreachable(self._http.base_url, error) from error
+                if not (pauses and call.may_retry(error)):
+                    raise transport.unreachable(self._http.base_url, error) from error
                 await asyncio.sleep(pauses.pop(0))

@@ -9,12 +9,18 @@ from storymark_schemas.fields import Name, Question, Request, Text
 BookmarkType = Literal["state", "behavior", "concept"]
 
 MOST_DECLARED = 32
+MOST_MEMBERS = 1000
 
 
 class NewPersona(Request):
-    persona: Annotated[Text, AfterValidator(str.strip)]
+    persona: Annotated[Text, AfterValidator(str.strip)] | None = Field(
+        None, description="Who they are. Left out: as it was."
+    )
     aliases: Annotated[list[Name], Field(max_length=32)] | None = Field(
         None, description="Other names for this character. Left out: as they were."
+    )
+    groups: Annotated[list[Name], Field(max_length=32)] | None = Field(
+        None, description="The factions or parties that they are in. Left out: as they were."
     )
 
 
@@ -22,6 +28,8 @@ class Character(BaseModel):
     name: str
     persona: str = ""
     aliases: list[str] = []
+    changed_at: int = 0
+    """The position at which the persona replaced another, or 0."""
 
     @property
     def names(self) -> list[str]:

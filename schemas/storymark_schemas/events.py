@@ -2,11 +2,22 @@
 
 from typing import Annotated
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, BeforeValidator, Field
 
-from storymark_schemas.fields import Name, Request, StoryName, Text, digest, fold
+from storymark_schemas.fields import Name, Question, Request, StoryName, Text, digest, fold
 
 MOST_EVENTS = 1000
+MOST_WITNESSES = 1000
+MOST_SETS = 32
+
+
+def _worded(answer: object) -> object:
+    return ("yes" if answer else "no") if isinstance(answer, bool) else answer
+
+
+Answer = Annotated[Question, BeforeValidator(_worded, json_schema_input_type=str | float | bool)]
+Witnesses = Annotated[list[Name], Field(max_length=MOST_WITNESSES)]
+Sets = Annotated[dict[Question, Answer], Field(max_length=MOST_SETS)]
 
 
 class NewEvent(Request):
@@ -15,10 +26,11 @@ class NewEvent(Request):
     text: Text
     id: Name | None = Field(None, description="Marks a repeat: one id is stored once.")
     actor: Name | None = None
-    witnesses: Annotated[list[Name], Field(max_length=1000)] | None = Field(
+    witnesses: Witnesses | None = Field(
         None, description="Who saw it, besides its actor. Left out: everyone. Empty: nobody else."
     )
     at: Name | None = Field(None, description="Story time, shown as given.")
+    sets: Sets | None = Field(None, description="State that is certain: question to answer.")
 
     def seen_by(self) -> list[str] | None:
         """The folded names of its actor and witnesses, or None for everyone."""
@@ -29,7 +41,21 @@ class NewEvent(Request):
 
     def fingerprint(self) -> str:
         """Equal for events that differ only in their ids, or in how names are spelt or ordered."""
-        return digest(f"{fold(self.actor or '')}\n{self.seen_by()}\n{self.at or ''}\n{self.text}")
+        sets = sorted(self.sets.items()) if self.sets else ""
+        return digest(
+            f"{fold(self.actor or '')}\n{self.seen_by()}\n{self.at or ''}\n{sets}\n{self.text}"
+        )
+
+
+class Edit(Request):
+    """The fields that change. Null takes one away, so `"witnesses": null` means everyone."""
+
+    text: Text = ""
+    id: Name | None = Field(None, description="If given, it must be the event's own.")
+    actor: Name | None = None
+    witnesses: Witnesses | None = None
+    at: Name | None = None
+    sets: Sets | None = None
 
 
 class InboxEvent(NewEvent):
@@ -60,7 +86,21 @@ class LoggedEvent(Event):
     """Only the log's listing names witnesses: a recall must not say who was listening in."""
 
     witnesses: list[str] | None = None
+    sets: dict[str, str] | None = None
 
 
 class Events(BaseModel):
     events: list[LoggedEvent]
+
+
+class Removal(Request):
+    erase: bool = Field(False, description="Also wipe its text, and all that was made from it.")
+
+
+class EraseActor(Request):
+    actor: Name = Field(description="Every event that is or was theirs is erased.")
+
+
+class Erased(BaseModel):
+    position: int = Field(description="The story's last position.")
+    events: int = Field(description="How many events were erased.")

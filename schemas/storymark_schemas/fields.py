@@ -49,4 +49,5 @@ def _story_name(name: str) -> str:
 Name = Annotated[str, Field(max_length=200), AfterValidator(_name)]
 StoryName = Annotated[Name, AfterValidator(_story_name)]
 Text = Annotated[str, Field(max_length=32_000), AfterValidator(_filled)]
+Position = Annotated[int, Field(ge=0, lt=10**10)]
 Question = Annotated[str, Field(max_length=500), AfterValidator(_filled)]

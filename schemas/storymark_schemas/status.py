@@ -13,11 +13,8 @@ class ViewStatus(BaseModel):
     character: str
     audience: list[str] = []
     events: int
-    behind: int = Field(description="Events since its last pass.")
+    behind: int = Field(description="Events and revisions since its last pass.")
     covered: int = Field(description="Events that have been read for facts.")
-    bookmarks: int
-    facts: int
-    insights: int
     waiting: float | None = Field(description="Seconds since work was asked for, if not done yet.")
     failures: int = Field(description="Steps that got no usable reply.")
     last_failure: str | None
@@ -45,5 +42,6 @@ class Stories(BaseModel):
 class Health(BaseModel):
     degraded: str | None = Field(description="Why no model is working, if none is.")
     due: int = Field(description="Passes that are waiting or running.")
+    wiping: int = Field(description="Stories from which erased or deleted text is being wiped.")
     inbox: int = Field(description="Entries waiting in the inbox.")
     dead_letters: int

@@ -84,7 +84,8 @@ def _running(settings: Settings) -> Iterator[Settings]:
     with ExitStack() as stack:
         url = settings.redis_url or stack.enter_context(embedded_redis(settings))
         asyncio.run(check_redis(url))
-        yield settings.model_copy(update={"redis_url": url})
+        compact = settings.compact_redis or not settings.redis_url
+        yield settings.model_copy(update={"redis_url": url, "compact_redis": compact})
 
 
 async def check_redis(url: str) -> None:

@@ -4,23 +4,22 @@ from collections.abc import Iterable, Sequence
 from functools import partial
 
 from storymark_backends.store.views import PassState
-from storymark_backends.store.work import Outcome
-from storymark_memory import text
+from storymark_memory import forgetting, text
 from storymark_memory.bookmarks import match, sync, unseen
 from storymark_memory.bookmarks.propose import MOST_KNOWN, propose
 from storymark_memory.bookmarks.unseen import Reading
 from storymark_memory.model import Model
+from storymark_memory.reader import Reader
 from storymark_schemas.events import Event
-from storymark_schemas.records import BookmarkRecord, FocusRecord
+from storymark_schemas.records import BookmarkRecord, FocusRecord, Forgotten, Record
 from storymark_workers.steps import Steps
 
 
 async def choose(steps: Steps, state: PassState) -> None:
     """Propose and match, if the scene has moved. The outcome is the view's new focus."""
-    if state.focus and state.focus.date == state.last:
-        return
     reader = steps.reader
-    scene = await reader.scene()
+    if (state.focus and state.focus.scene == state.last) or not (scene := await reader.scene()):
+        return
     nearest = await reader.related(" ".join(map(text.spoken, scene)), "bookmark")
     ids = [*(state.focus.active if state.focus else []), *(record.id for record in nearest)]
     known = (await reader.memories(ids, BookmarkRecord))[:MOST_KNOWN]
@@ -28,16 +27,19 @@ async def choose(steps: Steps, state: PassState) -> None:
     shown = {bookmark.id for bookmark in known}
     known += [match.declared(d, None) for d in state.declared if d.id not in shown][:MOST_KNOWN]
 
-    async def step(model: Model) -> Outcome:
+    reach = max([state.last, *(bookmark.reach for bookmark in known)])
+    made_from = Record(sources=[(1, reach)], date=max(reach, state.character.changed_at))
+
+    async def step(model: Model) -> list[Record]:
         proposal = await propose(state.character, scene, known, reader.chunk_tokens, model)
         existing = await reader.memories([match.id_of(new) for new in proposal.new], BookmarkRecord)
         taken = {bookmark.id for bookmark in existing + known} | {d.id for d in state.declared}
-        active, started = match.match(proposal, known, taken, state.last)
+        active, started = match.match(proposal, known, taken, made_from)
         relevant = state.focus.relevant if state.focus else []
         state.focus = FocusRecord(
-            active=active, relevant=relevant, sources=[(1, state.last)], date=state.last
+            **dict(made_from), scene=state.last, active=active, relevant=relevant
         )
-        return Outcome([*started, state.focus])
+        return [*started, state.focus]
 
     await steps.run("propose", step, scene)
 
@@ -53,8 +55,10 @@ async def sync_active(steps: Steps, state: PassState, *, full: bool) -> bool:
     stored = {record.id: record for record in await steps.reader.memories(ids, BookmarkRecord)}
     for id, declaration in declared.items():
         stored[id] = match.declared(declaration, stored.get(id), read_whole=id in read_whole)
+    forgotten = {record.id for record in await steps.reader.memories(list(declared), Forgotten)}
+    asked = [b for b in stored.values() if not b.certain and b.id not in forgotten]
 
-    readings = await _sync_all(steps, state, stored.values(), read_whole)
+    readings = await _sync_all(steps, state, asked, read_whole)
     # A derived bookmark whose source was no help has gone back to the start.
     restarted = [
         r.bookmark for r in readings if stored[r.bookmark.id].basis and not r.bookmark.synced_to
@@ -73,18 +77,20 @@ async def _sync_all(
             readings.append(reading)
 
     if idle := [reading for reading in readings if not reading.events]:
-        await steps.commit(Outcome(_moved_on(idle, [sync.advanced(r, r.to) for r in idle])))
+        await steps.commit(_moved_on(idle, [sync.advanced(r, r.to) for r in idle]))
     for batch in sync.batches(readings, reader.backends.settings.questions_per_call):
         for chunk in sync.chunks(batch, reader.chunk_tokens):
-            if not await steps.run(
-                "sync", partial(_sync, sync.readers(batch, chunk), chunk), chunk
-            ):
+            step = partial(_sync, reader, sync.readers(batch, chunk), chunk)
+            if await steps.run("sync", step, chunk) is None:
                 break
     return readings
 
 
-async def _sync(readings: Sequence[Reading], chunk: Sequence[Event], model: Model) -> Outcome:
-    return Outcome(_moved_on(readings, await sync.sync(readings, chunk, model)))
+async def _sync(
+    reader: Reader, readings: Sequence[Reading], chunk: Sequence[Event], model: Model
+) -> list[BookmarkRecord]:
+    versions = await sync.sync(readings, chunk, model)
+    return _moved_on(readings, await forgetting.answers(reader, readings, versions))
 
 
 def _moved_on(readings: Sequence[Reading], versions: list[BookmarkRecord]) -> list[BookmarkRecord]:

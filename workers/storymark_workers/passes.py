@@ -11,13 +11,14 @@ from storymark_workers.steps import Steps
 async def run_pass(backends: Backends, gateway: Gateway, job: Job) -> None:
     assert job.view
     state = await backends.store.views.load(job.view)
-    steps = Steps(job, Reader(backends, job.view, state.last, state.proof, state.withheld), gateway)
+    reader = Reader(backends, job.view, state.branch, state.last, state.proof, state.withheld)
+    steps = Steps(job, reader, gateway)
     # A demand that only selected bookmarks buys only their sync.
-    full = state.moved or state.whole
+    full = state.moved or bool(state.whole)
     if full:
         await bookmarking.choose(steps, state)
     more = await bookmarking.sync_active(steps, state, full=full)
     if full:
         more |= await remembering.remember(steps, state)
         await remembering.note_relevant(steps, state)
-    await backends.store.work.finish(job, state.changed, more=more)
+    await backends.store.work.finish(job, state.proof, state.changed, more=more)

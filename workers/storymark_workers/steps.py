@@ -6,12 +6,13 @@ from dataclasses import dataclass, replace
 import structlog
 
 from storymark_backends.model import Gateway
-from storymark_backends.store.work import Failure, Job, Outcome
+from storymark_backends.store.work import Failure, Job
 from storymark_memory.model import Model, R
 from storymark_memory.prompts import Prompt
 from storymark_memory.reader import Reader
 from storymark_schemas.errors import Refused, UnusableReply
 from storymark_schemas.events import Event
+from storymark_schemas.records import Record
 from storymark_schemas.status import Spend
 from storymark_workers.refusals import refused_line
 
@@ -34,10 +35,10 @@ class Steps:
     async def run(
         self,
         name: str,
-        step: Callable[[Model], Awaitable[Outcome]],
+        step: Callable[[Model], Awaitable[Sequence[Record]]],
         shown: Sequence[Event] = (),
         failure: Failure | None = None,
-    ) -> Outcome | None:
+    ) -> Sequence[Record] | None:
         """None if no try gave a usable reply. That is committed too, as `failure`."""
         for temperature in TEMPERATURES:
             try:
@@ -55,9 +56,8 @@ class Steps:
         await self.commit(replace(failure or Failure(), cause=cause))
         return None
 
-    async def commit(self, outcome: Outcome | Failure) -> None:
-        work = self.reader.backends.store.work
-        self.reader.proof = await work.commit(self.job, self.reader.proof, outcome)
+    async def commit(self, outcome: Sequence[Record] | Failure) -> None:
+        await self.reader.backends.store.work.commit(self.job, self.reader.proof, outcome)
 
     async def meter(self, spend: Spend) -> None:
         await self.reader.backends.store.work.spend(self.job.story, spend)

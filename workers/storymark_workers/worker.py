@@ -1,13 +1,14 @@
-"""What a worker does on its event loop: run jobs under leases, sweep, and move the inbox."""
+"""What a worker does on its event loop: run jobs under leases, sweep, move the inbox, wipe."""
 
 import asyncio
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 
 import anyio
 import structlog
 
 from storymark_backends.backends import Backends, open_backends
+from storymark_backends.loops import repeating, warn
 from storymark_backends.model import NO_MODEL, Gateway
 from storymark_backends.settings import Settings
 from storymark_backends.store.work import Job, JobKind
@@ -15,8 +16,6 @@ from storymark_schemas.errors import LeaseLost, StorymarkError
 from storymark_workers.embedding import embed
 from storymark_workers.passes import run_pass
 from storymark_workers.steps import StartOver
-
-SWEEP_SECONDS = 1.0
 
 logger = structlog.get_logger()
 
@@ -52,7 +51,13 @@ class Worker:
         """Wake a thread for work whose message was lost, or whose worker died."""
         await self.announce()
         await self._wake_if_due()
-        await asyncio.sleep(SWEEP_SECONDS)
+
+    async def wipe(self) -> bool:
+        """Wipe what is erased or deleted from Redis's memory, and then from its files."""
+        stories = self._backends.store.stories
+        if not (more := await stories.wipe()) and self._backends.settings.compact_redis:
+            await stories.compact()
+        return more
 
     async def announce(self) -> None:
         gateway = self._gateway
@@ -112,7 +117,7 @@ class Worker:
         except (LeaseLost, StartOver):
             pass
         except Exception as error:
-            _warn("job put off", error)
+            warn("job put off", error)
             return False
         return True
 
@@ -123,25 +128,12 @@ async def open_worker(settings: Settings) -> AsyncIterator[Worker]:
         gateway = Gateway(settings, settings.model) if settings.model else None
         worker = Worker(backends, gateway)
         await worker.announce()
-        async with anyio.create_task_group() as group:
-            group.start_soon(_forever, worker.sweep)
-            group.start_soon(_forever, backends.store.inbox.move)
-            try:
-                yield worker
-            finally:
-                group.cancel_scope.cancel()
+        async with repeating(
+            worker.sweep,
+            backends.store.inbox.move,
+            worker.wipe,
+            backends.index.follower.follow_wipes,
+        ):
+            yield worker
         if gateway:
             await gateway.close()
-
-
-async def _forever(turn: Callable[[], Awaitable[None]]) -> None:
-    while True:
-        try:
-            await turn()
-        except Exception as error:
-            _warn(f"{turn.__name__} failed", error)
-            await asyncio.sleep(SWEEP_SECONDS)
-
-
-def _warn(event: str, error: Exception) -> None:
-    logger.warning(event, cause=str(error), exc_info=not isinstance(error, StorymarkError))

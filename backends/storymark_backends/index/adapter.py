@@ -5,15 +5,19 @@ from dataclasses import dataclass
 from typing import Any, Protocol
 
 from storymark_backends.index.words import Words
+from storymark_backends.store.views import Branch, Segment
 from storymark_schemas.records import Range
 
 WORDS = "words"
 MEANING = "meaning"
 
-TENANT = "story"
-KEYWORDS = ("scope", "actor", "kind")
-POSITION = "position"
+TENANT = "family"
+KEYWORDS = ("story", "scope", "actor", "kind")
+INTEGERS = ("position", "born", "number", "until")
 RETURNED = ["ref", "embedded"]
+
+# Each exact cut slows a search. Past these few, Redis alone drops what a story may not see.
+EXACT_CUTS = 4
 
 
 @dataclass(frozen=True)
@@ -26,14 +30,17 @@ class Point:
 
 @dataclass(frozen=True)
 class Where:
-    """Points of a story; with `scope`, those that have it or else all of `or_scopes`."""
+    """Points of a family; with `scopes`, those that have any of them, or all of `or_scopes`."""
 
-    story: str
-    scope: str | None = None
+    family: str
+    branch: Branch = None
+    scopes: Sequence[str] = ()
     or_scopes: Sequence[str] = ()
     actors: Sequence[str] = ()
     within: Range | None = None
     kinds: Sequence[str] = ()
+    beyond: tuple[str, int] | None = None
+    """One story's points that were born after a position."""
 
 
 @dataclass(frozen=True)
@@ -52,7 +59,9 @@ Hits = list[tuple[dict[str, Any], float]]
 class Adapter(Protocol):
     async def upsert(self, points: Sequence[Point]) -> None: ...
 
-    async def delete(self, story: str) -> None: ...
+    async def delete(self, where: Where) -> None: ...
+
+    async def delete_points(self, ids: Sequence[str]) -> None: ...
 
     async def search(self, queries: Sequence[Query]) -> list[Hits]: ...
 
@@ -70,18 +79,35 @@ def build_filter(qdrant: Any, where: Where) -> Any:
     def any_of(key: str, values: Sequence[str]) -> Any:
         return qdrant.FieldCondition(key=key, match=qdrant.MatchAny(any=list(values)))
 
-    must = [equals(TENANT, where.story)]
-    if where.scope and len(where.or_scopes) > 1:
+    def between(key: str, first: int | None, last: int | None) -> Any:
+        kind = getattr(qdrant, "RangeFloat", None) or qdrant.Range
+        return qdrant.FieldCondition(key=key, range=kind(gte=first, lte=last))
+
+    def seen_of(segment: Segment) -> Any:
+        story, head, records, _ = segment
+        return qdrant.Filter(
+            must=[equals("story", story), between("born", 0, head), between("number", 0, records)],
+            must_not=[between("until", 0, head)],
+        )
+
+    must = [equals(TENANT, where.family)]
+    if where.branch:
+        by_unseen = sorted(where.branch, key=lambda segment: -segment.unseen)
+        cut = [segment for segment in by_unseen[:EXACT_CUTS] if segment.unseen]
+        whole = [segment.story for segment in by_unseen[len(cut) :]]
+        parts = [*map(seen_of, cut), *([any_of("story", whole)] if whole else [])]
+        must.append(parts[0] if len(parts) == 1 else qdrant.Filter(should=parts))
+    if where.scopes and len(where.or_scopes) > 1:
         together = qdrant.Filter(must=[equals("scope", scope) for scope in where.or_scopes])
-        must.append(qdrant.Filter(should=[equals("scope", where.scope), together]))
-    elif where.scope:
-        must.append(any_of("scope", [where.scope, *where.or_scopes]))
+        must.append(qdrant.Filter(should=[any_of("scope", where.scopes), together]))
+    elif where.scopes:
+        must.append(any_of("scope", [*where.scopes, *where.or_scopes]))
     if where.actors:
         must.append(any_of("actor", where.actors))
     if where.kinds:
         must.append(any_of("kind", where.kinds))
     if where.within:
-        between = getattr(qdrant, "RangeFloat", None) or qdrant.Range
-        first, last = where.within
-        must.append(qdrant.FieldCondition(key=POSITION, range=between(gte=first, lte=last)))
+        must.append(between("position", *where.within))
+    if where.beyond:
+        must += [equals("story", where.beyond[0]), between("born", where.beyond[1] + 1, None)]
     return qdrant.Filter(must=must)

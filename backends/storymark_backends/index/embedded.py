@@ -40,9 +40,12 @@ class EmbeddedAdapter:
         if self._new_vectors >= OPTIMIZE_EVERY and not self._optimizing:
             self._optimizing = asyncio.create_task(self.optimize())
 
-    async def delete(self, story: str) -> None:
-        everything = adapter.build_filter(edge, Where(story))
-        await self._update(edge.UpdateOperation.delete_points_by_filter(everything))
+    async def delete(self, where: Where) -> None:
+        chosen = adapter.build_filter(edge, where)
+        await self._update(edge.UpdateOperation.delete_points_by_filter(chosen))
+
+    async def delete_points(self, ids: Sequence[str]) -> None:
+        await self._update(edge.UpdateOperation.delete_points(list(ids)))
 
     async def search(self, queries: Sequence[Query]) -> list[Hits]:
         replies = (self._shard.query(_query(query)) for query in queries)
@@ -152,7 +155,7 @@ def _open(path: Path) -> edge.EdgeShard:
     shard = edge.EdgeShard.create(str(new), config)
     schemas: dict[str, Any] = {
         adapter.TENANT: edge.KeywordIndexParams(is_tenant=True),
-        adapter.POSITION: edge.PayloadSchemaType.Integer,
+        **dict.fromkeys(adapter.INTEGERS, edge.PayloadSchemaType.Integer),
         **dict.fromkeys(adapter.KEYWORDS, edge.PayloadSchemaType.Keyword),
     }
     for field, schema in schemas.items():
@@ -171,7 +174,9 @@ def _point(point: Point) -> edge.Point:
         vectors[WORDS] = _sparse(point.words)
     if point.vector:
         vectors[MEANING] = point.vector
-    return edge.Point(point.id, vectors, point.payload)
+    # Nobody browses a shard, and its files would keep the text of a deleted point.
+    payload = {key: value for key, value in point.payload.items() if key != "text"}
+    return edge.Point(point.id, vectors, payload)
 
 
 def _query(query: Query) -> edge.QueryRequest:

@@ -1,4 +1,4 @@
-"""The index on a Qdrant server: one collection, with each story a tenant."""
+"""The index on a Qdrant server: one collection, with each story and its forks a tenant."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -38,7 +38,7 @@ class ServerAdapter:
                     COLLECTION,
                     {MEANING: models.VectorParams(size=embedder.SIZE, distance="Cosine")},
                     {WORDS: models.SparseVectorParams(modifier=models.Modifier.IDF)},
-                    # Every search is within one story, so each gets a graph and the whole none.
+                    # Every search is within one tenant, so each gets a graph and the whole none.
                     hnsw_config=models.HnswConfigDiff(m=0, payload_m=16),
                 )
             except UnexpectedResponse:
@@ -47,7 +47,7 @@ class ServerAdapter:
         # Hosted clusters refuse a filter on a field that has no index.
         schemas: dict[str, Any] = {
             adapter.TENANT: models.KeywordIndexParams(type="keyword", is_tenant=True),
-            adapter.POSITION: models.PayloadSchemaType.INTEGER,
+            **dict.fromkeys(adapter.INTEGERS, models.PayloadSchemaType.INTEGER),
             **dict.fromkeys(adapter.KEYWORDS, models.PayloadSchemaType.KEYWORD),
         }
         for field, schema in schemas.items():
@@ -57,9 +57,13 @@ class ServerAdapter:
         with self._translated():
             await self._client.upsert(COLLECTION, [_point(point) for point in points])
 
-    async def delete(self, story: str) -> None:
+    async def delete(self, where: Where) -> None:
         with self._translated():
-            await self._client.delete(COLLECTION, adapter.build_filter(models, Where(story)))
+            await self._client.delete(COLLECTION, adapter.build_filter(models, where))
+
+    async def delete_points(self, ids: Sequence[str]) -> None:
+        with self._translated():
+            await self._client.delete(COLLECTION, models.PointIdsList(points=list(ids)))
 
     async def search(self, queries: Sequence[Query]) -> list[Hits]:
         with self._translated():

@@ -4,7 +4,10 @@ from storymark_backends.store.connection import Connection
 from storymark_backends.store.feed import Feed
 from storymark_backends.store.inbox import Inbox
 from storymark_backends.store.log import Log
+from storymark_backends.store.moving import Moving
 from storymark_backends.store.reports import Reports
+from storymark_backends.store.revisions import Revisions
+from storymark_backends.store.stories import Stories
 from storymark_backends.store.views import Views
 from storymark_backends.store.work import Work
 
@@ -15,6 +18,9 @@ class Store:
         self.log = Log(self.connection)
         self.inbox = Inbox(self.connection)
         self.views = Views(self.connection)
+        self.revisions = Revisions(self.connection, self.log, self.views, self.inbox)
+        self.stories = Stories(self.connection, self.inbox)
+        self.moving = Moving(self.connection, self.log)
         self.work = Work(self.connection)
         self.feed = Feed(self.connection)
         self.reports = Reports(self.connection)

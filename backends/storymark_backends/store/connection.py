@@ -90,9 +90,18 @@ def _decode(reply: Any) -> Any:
 
 @cache
 def _script(name: str) -> tuple[str, str]:
-    """A script's source, with the shared files that its second line includes, and its SHA-1."""
+    """A script's source, after the shared files that it includes, and its SHA-1."""
     folder = files(__package__) / "lua"
-    flags, include, body = (folder / f"{name}.lua").read_text("utf-8").split("\n", 2)
-    shared = [(folder / "shared" / f"{n}.lua").read_text("utf-8") for n in include.split()[2:]]
-    source = "\n".join([flags, *shared, body])
+    flags, body = (folder / f"{name}.lua").read_text("utf-8").split("\n", 1)
+    shared: dict[str, str] = {}
+
+    def include(source: str) -> None:
+        line = re.match(r"-- include (.*)", source)
+        for other in line[1].split() if line else ():
+            if other not in shared:
+                include(text := (folder / "shared" / f"{other}.lua").read_text("utf-8"))
+                shared[other] = text
+
+    include(body)
+    source = "\n".join([flags, *shared.values(), "return bounded(function()", body, "end)"])
     return source, sha1(source.encode()).hexdigest()

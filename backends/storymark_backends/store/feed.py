@@ -1,33 +1,42 @@
-"""What an index follows: a story's feed, and the vectors cached for its texts."""
+"""What an index follows: a family's feed, and the vectors cached for its texts."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, Literal
+from typing import Any
 
-import orjson
 from pydantic import BaseModel
 
 from storymark_backends.store.connection import ROOT, Connection
+from storymark_backends.store.rows import Json
 from storymark_backends.store.work import Job
-from storymark_schemas.records import AnyRecord, Range
-
-Table = Literal["log", "records"]
 
 PAGE = 100
+EMBEDDED_AT_ONCE = 64
+
+VectorName = tuple[str, str]
+"""A story's id, and what one of its vectors is cached under."""
+
+
+class Written(BaseModel):
+    """A log entry, or a story's versions of one memory."""
+
+    story: str
+    stored: Json
+    born: int
+    number: int
+    """Of its first record; 0 for an entry."""
+    until: int | None
+    """The position of the revision in its own story that ended it."""
+    first_set: list[str] = []
+    """The ids of the questions that it `sets` for the first time."""
 
 
 class Page(BaseModel):
     cursor: str
-    entries: list[dict[str, Any]]
-    records: list[AnyRecord]
-    """Only those that are live."""
-
-
-class Progress(BaseModel):
-    """How far a story's embedding has come."""
-
-    sizes: dict[Table, int]
-    done: dict[Table, list[Range]]
-    proof: str
+    items: list[Written]
+    cuts: list[tuple[str, int]]
+    """Deleted stories, each with the last position that is kept of it."""
+    ranges: list[str]
+    wipes: int
 
 
 class Feed:
@@ -36,51 +45,49 @@ class Feed:
         self._redis = connection.redis
         self._run = connection.run
 
-    async def after(self, story: str, cursor: str) -> Page | None:
-        """The next page, or None if the cursor is of a tail that Redis has lost."""
-        reply = await self._run("feed", story=story, cursor=cursor, limit=PAGE)
+    async def after(self, family: str, cursor: str) -> Page | None:
+        """The next page, or None if the cursor is of a tail or a family that Redis has lost."""
+        reply = await self._run("feed", family=family, cursor=cursor, limit=PAGE)
         return Page(**reply) if reply else None
 
-    async def within(self, story: str, table: Table, span: Range) -> Page:
-        return Page(**await self._run("feed", story=story, range=(table, *span)))
+    async def unembedded(self, family: str) -> Page:
+        """The newest of what may lack vectors."""
+        return Page(**await self._run("feed", family=family, limit=EMBEDDED_AT_ONCE))
 
-    async def vectors(self, story: str, embedder: str, digests: Sequence[str]) -> list[Any]:
-        if not digests:
-            return []
+    async def wiped(self, after: int) -> tuple[list[str], int]:
+        """Some of the families that were wiped from after a time, and the time that they reach."""
         with self._connection.translated():
-            return await self._redis.hmget(f"{ROOT}story:{story}:vectors:{embedder}", digests)
+            seconds, microseconds = await self._redis.time()
+            past = seconds * 1000 + microseconds // 1000 - 1
+            key = ROOT + "wiped"
+            page: Any = await self._redis.zrangebyscore(key, after + 1, past, 0, PAGE, True)
+            reached = int(page[-1][1]) if page else after
+            families: Any = page and await self._redis.zrangebyscore(key, after + 1, reached)
+        return [family.decode() for family in families], reached
 
-    async def progress(self, story: str) -> Progress:
-        key = f"{ROOT}story:{story}"
-        pipeline = self._redis.pipeline()
-        pipeline.hmget(key, ["head", "records", "embedded_ranges"])
-        pipeline.xrevrange(f"{key}:feed", count=1)
+    async def vectors(self, embedder: str, names: Sequence[VectorName]) -> dict[VectorName, bytes]:
+        by_story: dict[str, list[str]] = {}
+        for story, name in names:
+            by_story.setdefault(story, []).append(name)
+        found: dict[VectorName, Any] = {}
         with self._connection.translated():
-            (head, records, done), [(proof, _)] = await pipeline.execute()
-        return Progress(
-            sizes={"log": head, "records": records or 0},
-            done=orjson.loads(done) if done else {"log": [], "records": []},
-            proof=proof,
-        )
+            for story, fields in by_story.items():
+                cached = await self._redis.hmget(f"{ROOT}story:{story}:vectors:{embedder}", fields)
+                found |= {(story, f): v for f, v in zip(fields, cached, strict=True) if v}
+        return found
 
     async def add_vectors(
-        self,
-        job: Job,
-        progress: Progress,
-        embedder: str,
-        vectors: Mapping[str, bytes],
-        added: Sequence[tuple[Table, int, int]],
+        self, job: Job, page: Page, embedder: str, vectors: Mapping[VectorName, bytes]
     ) -> None:
         """Ends the job's lease; it stays due while anything is left to embed."""
         await self._run(
             "embedded",
             *vectors.values(),
-            story=job.story,
+            family=job.story,
             token=job.token,
-            proof=progress.proof,
+            proof=page.cursor,
+            wipes=page.wipes,
+            ranges=page.ranges,
             embedder=embedder,
-            vectors={digest: i for i, digest in enumerate(vectors, start=2)},
-            added=added,
-            done=orjson.dumps(progress.done).decode(),
-            count=sum(b - a + 1 for ranges in progress.done.values() for a, b in ranges),
+            vectors=list(vectors),
         )

@@ -18,13 +18,17 @@ class Reports:
             for _, id in sorted(ids.items()):
                 pipeline.hmget(f"{ROOT}story:{id.decode()}", ["name", "head"])
             rows = await pipeline.execute()
-        return [StorySummary(name=name, position=head) for name, head in rows]
+        return [StorySummary(name=name, position=head) for name, head in rows if name]
 
     async def status(self, story: str) -> StoryStatus:
         reply = await self._connection.run("status", story=fold(story))
         if reply is None:
             raise no_such_story(story)
-        return StoryStatus(**reply)
+        views = [
+            await self._connection.run("status", story=fold(story), key=key)
+            for key in reply.pop("views")
+        ]
+        return StoryStatus(**reply, views=filter(None, views))
 
     async def health(self) -> Health:
         return Health(**await self._connection.run("health"))

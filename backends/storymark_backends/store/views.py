@@ -2,33 +2,72 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Annotated, Any, Literal, NamedTuple
 
-from pydantic import BaseModel, TypeAdapter
+from pydantic import BaseModel, BeforeValidator, TypeAdapter
 
 from storymark_backends.store.connection import Connection
+from storymark_backends.store.rows import pinned_record
 from storymark_schemas.characters import Character, Declaration
+from storymark_schemas.errors import InvalidInput, LeaseLost
 from storymark_schemas.events import Event
 from storymark_schemas.fields import fold
 from storymark_schemas.records import AnyRecord, FocusRecord, Range
 
+Covering = Literal["chunk", "reflection"]
+Whole = Literal["all", "insights"]
+Unread = tuple[Covering, int, int]
+"""A range that is still to be read, for facts or for insights."""
+
+
+def _with_pins(found: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    return [pinned_record(item["id"], item["pin"]) if "pin" in item else item for item in found]
+
+
+Records = Annotated[list[AnyRecord], BeforeValidator(_with_pins)]
+
 _EVENTS = TypeAdapter(list[Event])
-_RECORDS = TypeAdapter(list[AnyRecord])
+_RECORDS: TypeAdapter[list[AnyRecord]] = TypeAdapter(Records)
 
 
 @dataclass(frozen=True)
 class View:
     story: str
     """The story's id; empty if there is no such story."""
+    family: str
     key: str
     names: list[str]
     """The character and then the audience, folded, with aliases resolved."""
 
 
+class Segment(NamedTuple):
+    """The part of one story's writing that another, or the same one, can see."""
+
+    story: str
+    head: int
+    records: int
+    unseen: int
+    """Roughly how many of its points are beyond that, or dead."""
+
+
+Branch = list[Segment] | None
+"""None where a story can see all of its family's points."""
+
+
+class Proof(BaseModel):
+    """How much a pass knows of, which a commit checks."""
+
+    feed: str
+    position: int
+    erasures: int
+
+
 class Opened(BaseModel):
     view: View
+    branch: Branch
     position: int
     tip: str
-    """The last entry of the story's feed."""
+    """The last entry of the family's feed."""
     pending: bool
 
 
@@ -44,7 +83,7 @@ class Remembered(Spans):
     recent: list[Event]
     before_scene: int
     """The position of the view's last event before `recent`."""
-    records: list[AnyRecord]
+    records: Records
     behind: int
     pending: bool
     degraded: str | None = None
@@ -56,6 +95,7 @@ class Backlog(BaseModel):
     uncovered: int
     mean_bytes: float
     unreflected: int
+    """Events whose facts await the insight step."""
     has_persona: bool
     wake: bool
 
@@ -70,29 +110,37 @@ class PassState(BaseModel):
     focus: FocusRecord | None
     selected: list[str]
     covered: list[Range]
-    failed: list[Range]
+    reflected: list[Range]
+    failed: list[Unread]
     """Longest ago first."""
     last: int
     """The position of the view's last event."""
     changed: int
-    """The same, or of a later persona or declaration."""
+    """The same, or of a later revision, persona or declaration."""
     moved: bool
     """Whether that is later than the last pass."""
     recalled: bool
     """Whether a recall has found that so."""
-    whole: bool
-    """Whether `sync` asked for all of the view."""
+    whole: Whole | None = None
+    """What `sync` or a rebuild asked for, beyond one pass."""
     withheld: set[int]
-    proof: str
+    proof: Proof
+    branch: Branch
+
+
+class Listed(BaseModel):
+    records: Records
+    next: str | None = None
 
 
 class Views:
     def __init__(self, connection: Connection) -> None:
         self._run = connection.run
 
-    async def open(self, story: str, names: Sequence[str]) -> Opened:
+    async def open(self, story: str, names: Sequence[str], as_of: int | None = None) -> Opened:
         """`names` is the character and then the audience, here and below."""
-        return Opened(**await self._run("open", story=fold(story), names=_folded(names)))
+        reply = await self._run("open", story=fold(story), names=_folded(names), as_of=as_of)
+        return Opened(**reply)
 
     async def recall(
         self,
@@ -103,6 +151,7 @@ class Views:
         found: Sequence[str] = (),
         *,
         demand: bool,
+        as_of: int | None,
     ) -> Remembered:
         reply = await self._run(
             "recall",
@@ -113,17 +162,24 @@ class Views:
             reach=reach,
             found=found,
             demand=demand,
+            as_of=as_of,
         )
+        if "head" in reply:
+            raise past_the_head("as_of", story, reply["head"])
         return Remembered.model_validate(reply)
 
-    async def backlog(self, story: str, names: Sequence[str], *, queue: bool) -> Backlog:
+    async def backlog(
+        self, story: str, names: Sequence[str], queue: Whole | None = None
+    ) -> Backlog:
         reply = await self._run(
             "backlog", story=fold(story), names=_folded(names), shown=names[0], queue=queue
         )
         return Backlog(**reply)
 
     async def load(self, view: View) -> PassState:
-        return PassState(**await self._run("load", view=view))
+        if (reply := await self._run("load", view=view)) is None:
+            raise LeaseLost("The story has been deleted.")
+        return PassState(**reply)
 
     async def events(
         self, view: View, within: Range, limit: int, *, from_end: bool = False
@@ -141,6 +197,33 @@ class Views:
 
     async def memories(self, view: View, ids: Sequence[str]) -> list[AnyRecord]:
         return _RECORDS.validate_python(await self._run("read", view=view, ids=ids))
+
+    async def latest(
+        self,
+        view: View,
+        kind: str,
+        limit: int,
+        before: str | None = None,
+        within: Range | None = None,
+        as_of: int | None = None,
+    ) -> Listed:
+        """The live ones among `limit` versions of one kind of record, or of `pins` or `sets`."""
+        first, last = within or (None, None)
+        reply = await self._run(
+            "list",
+            view=view,
+            kind=kind,
+            limit=limit,
+            before=before,
+            first=first,
+            last=last,
+            as_of=as_of,
+        )
+        return Listed(**reply)
+
+
+def past_the_head(field: str, story: str, head: int) -> InvalidInput:
+    return InvalidInput(f"{field}: {story} ends at position {head}.")
 
 
 def _folded(names: Sequence[str]) -> list[str]:

@@ -2,16 +2,15 @@
 
 import secrets
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import Any, Literal
+from dataclasses import dataclass
+from typing import Literal
 
-import orjson
 from pydantic import BaseModel
 
 from storymark_backends.store.connection import ROOT, Connection
-from storymark_backends.store.views import View
+from storymark_backends.store.views import Proof, Unread, View
 from storymark_schemas.errors import LeaseLost
-from storymark_schemas.records import Range, Record
+from storymark_schemas.records import Record
 from storymark_schemas.status import Spend
 
 JobKind = Literal["pass", "embed"]
@@ -24,25 +23,16 @@ class Job(BaseModel):
     token: str
     name: str
     story: str
+    """For an embedding, the family."""
     view: View | None = None
     demands: int = 0
     """How many demands the view had had when it was claimed."""
 
 
 @dataclass
-class Outcome:
-    """What one step of a pass commits."""
-
-    records: Sequence[Record] = ()
-    covered: Sequence[Range] | None = None
-    reflected: Sequence[str] = ()
-
-
-@dataclass
 class Failure:
     cause: str = ""
-    range: Range | None = None
-    facts: list[str] = field(default_factory=list)
+    unread: Unread | None = None
     withheld: int | None = None
 
 
@@ -75,43 +65,34 @@ class Work:
         """Hand a job back undone. Nothing happens if it has finished, or gone to another worker."""
         await self._run("release", job=job.name, kind=job.kind, token=job.token, failed=failed)
 
-    async def commit(self, job: Job, proof: str, outcome: Outcome | Failure) -> str:
-        """Returns the proof for the next commit."""
-        args: dict[str, object]
-        if isinstance(outcome, Failure):
-            args = {"records": [], "failure": outcome}
-        else:
-            filled_in = {"number", "view", "replaces"}
-            args = {
-                "records": [
-                    record.model_dump_json(exclude=filled_in) for record in outcome.records
-                ],
-                "covered": outcome.covered and orjson.dumps(outcome.covered).decode(),
-                "reflected": outcome.reflected,
-            }
-        reply = await self._run("commit", view=job.view, token=job.token, proof=proof, **args)
+    async def commit(self, job: Job, proof: Proof, outcome: Sequence[Record] | Failure) -> None:
+        """Commit one step of a pass, and move `proof` on."""
+        failure, records = (outcome, []) if isinstance(outcome, Failure) else (None, outcome)
+        reply = await self._run(
+            "commit",
+            view=job.view,
+            token=job.token,
+            proof=proof.model_dump(),
+            records=[record_row(record) for record in records],
+            failure=failure,
+        )
         if reply is None:
             raise LeaseLost("The commit was refused.")
-        return str(reply)
+        proof.feed = reply
 
-    async def finish(self, job: Job, served: int, *, more: bool) -> None:
+    async def finish(self, job: Job, proof: Proof, served: int, *, more: bool) -> None:
         await self._run(
-            "finish", view=job.view, token=job.token, demands=job.demands, served=served, more=more
+            "finish",
+            view=job.view,
+            token=job.token,
+            demands=job.demands,
+            erasures=proof.erasures,
+            served=served,
+            more=more,
         )
 
-    async def unreflected(self, view: View, limit: int) -> list[str]:
-        """The ids of the facts that have waited longest for the insight step."""
-        key = f"{ROOT}story:{view.story}:view:{view.key}:unreflected"
-        with self._connection.translated():
-            ids: list[Any] = await self._redis.zrange(key, 0, limit - 1)
-        return [id.decode() for id in ids]
-
     async def spend(self, story: str, spend: Spend) -> None:
-        pipeline = self._redis.pipeline()
-        for name, amount in spend:
-            pipeline.hincrby(f"{ROOT}story:{story}", name, amount)
-        with self._connection.translated():
-            await pipeline.execute()
+        await self._run("spend", story=story, spend=spend.model_dump())
 
     async def announced_within(self, seconds: float) -> bool:
         with self._connection.translated():
@@ -127,3 +108,8 @@ class Work:
         pipeline.expire(ROOT + "workers", WORKERS_EXPIRE)
         with self._connection.translated():
             await pipeline.execute()
+
+
+def record_row(record: Record) -> tuple[int, str]:
+    """Its date, and its JSON without the fields that `write_record` adds."""
+    return record.date, record.model_dump_json(exclude={"number", "view", "date", "replaces"})

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from storymark_backends.store.views import DeclaredBookmark
 from storymark_memory import text
 from storymark_memory.bookmarks.propose import MOST_QUESTIONS, NewQuestion, Proposal
-from storymark_schemas.records import BookmarkRecord, memory_id
+from storymark_schemas.records import BookmarkRecord, Record, memory_id
 
 QUESTION_TOKENS = 150
 
@@ -15,7 +15,7 @@ def id_of(new: NewQuestion) -> str:
 
 
 def match(
-    proposal: Proposal, known: Sequence[BookmarkRecord], existing: set[str], date: int
+    proposal: Proposal, known: Sequence[BookmarkRecord], existing: set[str], made_from: Record
 ) -> tuple[list[str], list[BookmarkRecord]]:
     """The ids of the active bookmarks, and the records of those among them that are new.
 
@@ -27,7 +27,7 @@ def match(
     # What is new in the scene goes first: a small model reuses all that it is shown.
     active = list(dict.fromkeys([*new, *reused]))[:MOST_QUESTIONS]
     return active, [
-        _start(id, new[id], numbered.get(new[id].source or 0), date)
+        _start(id, new[id], numbered.get(new[id].source or 0), made_from)
         for id in active
         if id in new and id not in existing
     ]
@@ -37,9 +37,11 @@ def declared(
     declaration: DeclaredBookmark, stored: BookmarkRecord | None, *, read_whole: bool = False
 ) -> BookmarkRecord:
     """The record that a declared bookmark goes on from."""
-    if stored and stored.type == declaration.type and not (read_whole and stored.skimmed):
+    if stored and (
+        stored.pinned or (stored.type == declaration.type and not (read_whole and stored.skimmed))
+    ):
         return stored
-    # It starts over. The date keeps its versions ahead of those that they replace.
+    # It starts over. Its sources keep its versions ahead of those that they replace.
     return BookmarkRecord(
         id=declaration.id,
         question=declaration.question,
@@ -49,9 +51,11 @@ def declared(
     )
 
 
-def _start(id: str, new: NewQuestion, source: BookmarkRecord | None, date: int) -> BookmarkRecord:
+def _start(
+    id: str, new: NewQuestion, source: BookmarkRecord | None, made_from: Record
+) -> BookmarkRecord:
     question = text.clip(new.question.strip(), QUESTION_TOKENS)
-    record = BookmarkRecord(id=id, question=question, type=new.type, sources=[(1, date)], date=date)
+    record = BookmarkRecord(**dict(made_from), id=id, question=question, type=new.type)
     if source and source.answer and source.type == new.type:
         # The answer is to another question, so it is shown to the model but never served.
         record.basis = f"{source.question} {source.answer}"

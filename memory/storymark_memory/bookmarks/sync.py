@@ -78,10 +78,15 @@ async def sync(
 def advanced(reading: Reading, to: int, shown_to: int = 0) -> BookmarkRecord:
     """The same answer, synced further. A shared call may have shown lines beyond that."""
     bookmark = reading.bookmark
-    date = max(bookmark.date, to, shown_to)
-    skimmed = bookmark.skimmed or reading.skimmed
+    reach = max(bookmark.reach, to, shown_to)
     return bookmark.model_copy(
-        update={"synced_to": to, "skimmed": skimmed, "sources": [(1, date)], "date": date}
+        update={
+            "synced_to": to,
+            "skimmed": bookmark.skimmed or reading.skimmed,
+            "pinned": False,
+            "sources": [(1, reach)],
+            "date": max(bookmark.date, reach),
+        }
     )
 
 

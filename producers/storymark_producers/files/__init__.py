@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 
 from pydantic import ValidationError
@@ -20,10 +20,19 @@ OPENING = 10
 _JSON = re.compile(r'\s*(\[\s*(\{|$)|\{\s*("|$))')
 
 
+def is_export(path: Path) -> bool:
+    return path.is_file() and any(
+        '"storymark_export"' in line[:40] for _, line in islice(_lines(path), 1)
+    )
+
+
 def read_events(
     path: Path, on_title: Callable[[str], None] = lambda _: None
-) -> Iterator[tuple[int, NewEvent]]:
-    """Each event with its line number, and with an id that is the same every time."""
+) -> Iterator[tuple[int, NewEvent, bool]]:
+    """Each event, between its line number and whether the file gave its id.
+
+    Any other id is the same every time.
+    """
     opening, repeats = "", Counter[str]()
     for count, (number, fields) in enumerate(_fields(path, on_title)):
         try:
@@ -32,11 +41,11 @@ def read_events(
             raise InvalidInput.of(error.errors(), f"line {number}") from None
         if count < OPENING:
             opening = digest(opening + event.fingerprint())
-        if event.id is None:
+        if not (has_id := event.id is not None):
             content = digest(opening + event.fingerprint())
             repeats[content] += 1
             event.id = content if repeats[content] == 1 else f"{content}-{repeats[content]}"
-        yield number, event
+        yield number, event, has_id
 
 
 def _fields(path: Path, on_title: Callable[[str], None]) -> Iterator[tuple[int, object]]:

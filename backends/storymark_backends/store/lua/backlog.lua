@@ -1,24 +1,37 @@
 #!lua
--- include keys rules demand
--- Measures the view of {names} in {story}. With {queue}, also demands that all of it be read.
+-- include settle demand
+-- Measures the view of {names} in {story}. With {queue}, also demands 'all' of it, or its 'insights'.
 
-local story = story_by_name(args.story)
-local view = view_of(story, resolve(story, args.names))
-if not join(view) then return '"again"' end
+local story = open_story(args.story)
+local view = settled_view(story, resolve(story, args.names))
+survey(view)
 
-local events, wake = count(view, 1, story.head), false
+local state = call('HMGET', view.key, 'covered', 'chunk', 'reflection')
+local unreflected = cjson.decode(state[2] or '[]')
+for _, range in ipairs(cjson.decode(state[3] or '[]')) do
+  unreflected = with_range(unreflected, range[1], range[2], false)
+end
+local events, waiting, rows, bytes = count_events(view), 0, 0, 0
+for _, range in ipairs(unreflected) do
+  waiting = waiting + count_appended(view, range[1]) - count_appended(view, range[2] + 1)
+end
+for i = 1, story.depth do
+  local sizes = call('HMGET', segment(story, i).key, 'rows', 'bytes')
+  rows, bytes = rows + (sizes[1] or 0), bytes + (sizes[2] or 0)
+end
+
+local persona, wake = persona_of(story, view.names[1]), false
 if args.queue and events > 0 then
-  call('DEL', view.key .. ':failed')
-  call('HSET', view.key, 'whole', 1)
+  call('DEL', story.key .. ':failed' .. view.scope)
+  call(args.queue == 'all' and 'HSET' or 'HSETNX', kept(story, view.scope), 'whole', args.queue)
   demand_vectors(story)
   wake = demand_pass(view, args.shown)
 end
-local totals = call('HMGET', story.key, 'bytes', 'events')
 return cjson.encode({
   events = events,
-  uncovered = events - count_covered(view),
-  unreflected = call('ZCARD', view.key .. ':unreflected'),
-  mean_bytes = totals[2] and totals[1] / totals[2] or 0,
-  has_persona = persona_position(story, view.names[1]) ~= nil,
+  uncovered = args.queue == 'insights' and 0 or events - (state[1] or 0),
+  unreflected = waiting,
+  mean_bytes = bytes / math.max(rows, 1),
+  has_persona = persona ~= nil and persona.persona ~= '',
   wake = wake,
 })

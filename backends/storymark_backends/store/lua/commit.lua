@@ -1,48 +1,78 @@
 #!lua
--- include keys rules demand
--- Commits one step's {records} to {view}, if {token} still holds its lease and the feed still has
--- {proof}, the last entry that the pass knew of. Returns the next proof, or null if refused.
--- The step may also have changed what is {covered}, {reflected} on facts, or met a {failure}.
+-- include settle demand
+-- Commits one step's {records} to {view}, if {token} still holds its lease and all that the pass
+-- has read still stands. Its {proof} is the `feed` entry, the `position` and the count of
+-- `erasures` that it knew of. Returns the next feed entry, or null if refused.
+-- The step may instead have met a {failure}.
 
-local story = story_by_id(args.view.story)
-local view = view_of(story, args.view.names)
-if call('HGET', ROOT .. 'leases', job_of(view)) ~= args.token or not in_feed(story, args.proof) then
+local MOST_LOOKED_AT = 64
+
+local story, proof = story_by_id(args.view.story), args.proof
+if not story.name or not in_feed(story.family.key, proof.feed) then return 'null' end
+local view = settled_view(story, args.view.names)
+survey(view)
+if call('HGET', ROOT .. 'leases', job_of(view)) ~= args.token
+  or (tonumber(call('HGET', view.key, 'last_erased')) or 0) > proof.erasures then
   return 'null'
 end
 
-local time, first = now(), story.records + 1
-for _, body in ipairs(args.records) do
-  local record = cjson.decode(body)
-  story.records = story.records + 1
-  local replaces = add_version(view, record.id, record.date, story.records)
-  call('HSET', story.key .. ':records', story.records, string.format(
-    '{"number":%d,"view":"%s","replaces":%s,%s',
-    story.records, view.id, replaces or 'null', body:sub(2)))
-  if record.kind == 'bookmark' then
-    call('ZADD', view.key .. ':bookmark', record.synced_to, record.id)
-  elseif record.kind == 'chunk' then
-    call('ZREM', view.key .. ':failed', array(record.range))
-  elseif record.kind ~= 'focus' then
-    call('ZADD', view.key .. ':' .. record.kind, 'GT', record.position or record.date, record.id)
+-- A record is dated by the last revision that it was made from, so that this does not kill it.
+local function date_of(record)
+  if not story.family.revised then return record.date end
+  local query = {first = record.date + 1, limit = MOST_LOOKED_AT, appended = true}
+  local since = scan(story, ':revisions' .. view.scope, query)
+  for i, item in ipairs(since) do since[i] = revision_of(item) end
+  local date = killer(since, record)
+  if date or #since < MOST_LOOKED_AT then return date or record.date end
+  -- There are many revisions since, so look from the other side: at those of its sources.
+  date = record.date
+  for _, range in ipairs(append_all({{WHOLE_VIEW, WHOLE_VIEW}}, record.sources)) do
+    query = {first = range[1], last = range[2], limit = MOST_LOOKED_AT}
+    local within = scan(story, ':targets' .. view.scope, query)
+    if #within == MOST_LOOKED_AT then return since[1].position end  -- Too late is safe.
+    for _, item in ipairs(within) do
+      if item.tag == '' or INSIGHTFUL[record.kind] then date = math.max(date, item.date) end
+    end
   end
-  if record.kind == 'fact' then call('ZADD', view.key .. ':unreflected', time, record.id) end
+  return date
 end
 
-if args.covered then call('HSET', view.key, 'covered', args.covered) end
-for _, id in ipairs(args.reflected or {}) do call('ZREM', view.key .. ':unreflected', id) end
+local records, dates, ids = {}, {}, {}
+for i, row in ipairs(args.records) do
+  local record = cjson.decode(row[2])
+  record.date = row[1]
+  local alike = string.format('%s %d %s', INSIGHTFUL[record.kind] and 1 or 0, row[1], cjson.encode(record.sources))
+  dates[alike] = dates[alike] or date_of(record)
+  if dates[alike] > proof.position then return 'null' end
+  record.date = dates[alike]
+  records[i], ids[i] = record, record.id
+end
+
+local live, first = #ids > 0 and live_records(view, ids), story.records + 1
+for i, record in ipairs(records) do
+  local before = live[record.id]
+  local replaces = before and before.place <= record.sources[#record.sources][2] and before.number
+  write_record(view, record, args.records[i][2], replaces)
+  if COVERING[record.kind] then
+    cover(view, {record}, true)
+    call('ZREM', story.key .. ':failed' .. view.scope, cjson.encode({record.kind, unpack(record.range)}))
+  end
+end
+
 if args.failure then
   -- What failed goes to the back, so that it cannot hold up the rest.
   local failure = args.failure
   call('HSET', view.key, 'last_failure', failure.cause)
   call('HINCRBY', view.key, 'failures', 1)
-  if failure.range ~= cjson.null then
-    call('ZADD', view.key .. ':failed', time, array(failure.range))
+  if failure.unread ~= cjson.null then
+    call('ZADD', kept(story, ':failed' .. view.scope), now(), cjson.encode(failure.unread))
   end
-  if failure.withheld ~= cjson.null then call('SADD', view.key .. ':withheld', failure.withheld) end
-  for _, id in ipairs(failure.facts) do call('ZADD', view.key .. ':unreflected', time, id) end
+  if failure.withheld ~= cjson.null then
+    call('SADD', kept(story, ':withheld' .. view.scope), failure.withheld)
+  end
 end
 
-if #args.records == 0 then return cjson.encode(args.proof) end
-call('HSET', story.key, 'records', story.records)
+if #records == 0 then return cjson.encode(proof.feed) end
+local published = publish_new(story, 'records', first, story.records)
 demand_vectors(story)
-return cjson.encode(publish(story, 'records', first, story.records))
+return cjson.encode(published)

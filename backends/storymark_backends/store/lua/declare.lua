@@ -1,5 +1,5 @@
 #!lua
--- include keys rules entries
+-- include entries
 -- Logs the bookmark {id}, {body} as declared for the character {name}, who may have {most}.
 
 local story = story_to_write(args.story)
@@ -8,9 +8,8 @@ local ids, at = declarations(story, name)
 local before = at[args.id]
 if not before and #ids >= args.most then return 'null' end
 
-local body = '{"character":' .. cjson.encode(name) .. ',' .. args.body:sub(2)
+local body = with_fields('"character":' .. cjson.encode(name), args.body)
 if not before or fetch(story, 'log', {before})[1]:match(',(.*)') ~= body:sub(2) then
-  write_entries(story, args.story, {body})
-  call('ZADD', story.key .. ':declared:' .. name, story.head, args.id .. ':' .. story.head)
+  write_entry(story, body)
 end
 return cjson.encode(story.head)

@@ -1,17 +1,20 @@
 #!lua flags=allow-oom
--- include keys rules demand
+-- include rules demand
 -- Ends the pass that {token} holds on {view}. It met the first {demands} demands and served the
--- view up to {served}. With {more}, it stopped at its bound and the rest goes behind other work.
+-- view up to {served}, knowing of {erasures}. With {more}, it stopped at its bound and the rest goes
+-- behind other work.
 
-local view = view_of(story_by_id(args.view.story), args.view.names)
+local story = story_by_id(args.view.story)
+local view = view_of(story, args.view.names)
 local job, queue = job_of(view), ROOT .. 'due:pass'
-if call('HGET', ROOT .. 'leases', job) ~= args.token then return 'null' end
+if not story.name or call('HGET', ROOT .. 'leases', job) ~= args.token then return 'null' end
 call('HDEL', ROOT .. 'leases', job)
 call('HDEL', ROOT .. 'put_off', job)
-call('HSET', view.key, 'served', args.served)
-call('ZREMRANGEBYSCORE', view.key .. ':selected', '-inf', args.demands)
+call('ZREMRANGEBYSCORE', story.key .. ':selected' .. view.scope, '-inf', args.demands)
+local state = call('HMGET', view.key, 'demands', 'last_erased')
+if (tonumber(state[2]) or 0) <= args.erasures then call('HSET', view.key, 'served', args.served) end
 
-if tonumber(call('HGET', view.key, 'demands')) > args.demands then
+if tonumber(state[1]) > args.demands then
   call('ZADD', queue, now() - HEAD_START, job)
 elseif args.more then
   call('ZADD', queue, now(), job)

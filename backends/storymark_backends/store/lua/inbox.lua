@@ -1,7 +1,7 @@
 #!lua
--- include keys rules entries
+-- include entries
 -- Moves inbox entries into their stories, or to the dead letters.
--- {batches}: for each story, its {events} and their stream {entries}. {bad}: {entry, reason}.
+-- {batches}: for each story, its {rows} and their stream {entries}. {bad}: {entry, reason}.
 -- Whoever deletes an entry stores it, so any number of workers may race over the same ones.
 
 local INBOX = ROOT .. 'inbox'
@@ -26,16 +26,16 @@ for _, bad in ipairs(args.bad) do
 end
 
 for _, batch in ipairs(args.batches) do
-  local events, entries = {}, {}
+  local story, rows, taken = story_to_write(batch.story), {}, {}
   for i, id in ipairs(batch.entries) do
     local entry = take(id)
-    if entry then events[#events + 1], entries[#entries + 1] = batch.events[i], entry end
+    if entry then rows[#rows + 1], taken[#taken + 1] = batch.rows[i], entry end
   end
-  local story = story_to_write(batch.story)
-  local fresh, conflicts = sift(story, events)
-  for _, i in ipairs(conflicts) do
-    bury(entries[i], 'id: this story already has an event with this id and other content')
+  local fresh, conflicts = sift(story, rows)
+  for _, conflict in ipairs(conflicts) do
+    bury(taken[conflict[1]], 'id: this story already has an event with this id and other content')
   end
-  write_events(story, batch.story, fresh)
+  write_rows(story, fresh)
+  spend(#rows > 0 and 30 + 5 * #rows or 0)
 end
 return 'null'

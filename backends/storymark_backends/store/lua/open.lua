@@ -1,14 +1,15 @@
 #!lua flags=allow-oom
--- include keys rules demand
--- The view of {names} in {story}, with how far its feed reaches and whether work on it is open.
+-- include cast rules feed demand
+-- The view of {names} in {story}, now or {as_of} a position: how far its feed reaches, what an
+-- index needs to search it, and whether work on it is open.
 
-local story = story_by_name(args.story)
+local story = open_story(args.story)
 local view = view_of(story, resolve(story, args.names))
-local tip = call('XREVRANGE', story.key .. ':feed', '+', '-', 'COUNT', 1)[1]
 local _, has_model = workers()
-return cjson.encode({
-  view = {story = story.id, key = view.id, names = view.names},
+if args.as_of then look_back(story, math.min(args.as_of, story.head)) end
+return object({
+  view = {story = story.id, family = story.family.id, key = view.id, names = view.names},
   position = story.head,
-  tip = tip and tip[1] or '',
+  tip = feed_tip(story),
   pending = pending(view, has_model),
-})
+}, {branch = branch_of(story)})

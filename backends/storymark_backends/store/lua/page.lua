@@ -1,11 +1,25 @@
 #!lua flags=allow-oom
--- include keys
--- The log entries of {story} after the position {after}, {limit} at most.
+-- include cast rules
+-- What {story} has at the next {limit} positions {after} one: its events as they now read, or with
+-- {raw}, its entries as they were logged. With {pins}, that many of its pins instead.
 
-local story = story_by_name(args.story)
-if story.id == '' then return 'null' end
-local wanted = {}
-for position = args.after + 1, math.min(args.after + args.limit, story.head) do
-  wanted[#wanted + 1] = position
+local story = open_story(args.story)
+if not story.exists then return 'null' end
+local places = {}
+if args.pins then
+  local query = {first = args.after + 1, limit = args.limit, forward = true, appended = true}
+  places = column(scan(story, ':pins', query), 'place')
+else
+  for i = 1, math.min(args.limit, story.head - args.after) do places[i] = args.after + i end
 end
-return array(fetch(story, 'log', wanted))
+local reply = {id = story.id, reached = places[#places], ended = #places < args.limit}
+if args.raw then return object(reply, {entries = fetch(story, 'log', places)}) end
+
+if #places > 0 and not args.pins then
+  local query = {first = places[1], last = places[#places], limit = #places, appended = true}
+  local others, events = {}, {}
+  for _, item in ipairs(scan(story, ':others', query)) do others[item.place] = true end
+  for _, place in ipairs(places) do events[#events + 1] = not others[place] and place or nil end
+  places = events
+end
+return object(reply, {entries = entries(story, places)})

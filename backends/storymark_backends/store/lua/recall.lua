@@ -1,39 +1,38 @@
 #!lua flags=allow-oom
--- include keys rules demand
--- What the view of {names} in {story} remembers, and the {demand} that asking leaves.
--- A query's search gives {hits}, event positions, and {found}, memory ids: both best first, and
--- both checked here, so that a stale index can miss but cannot leak.
+-- include settle demand
+-- What the view of {names} in {story} remembers, now or {as_of} a position, and the {demand} that
+-- asking leaves. A query's search gives {hits}, event positions, and {found}, memory ids: both best
+-- first, and both checked here, so that a stale index can miss but cannot leak.
 
-local SCENE, NEAR, LATEST_FACTS, LATEST_INSIGHTS = 10, 5, 6, 3
+local SCENE, NEAR, LATEST_FACTS, LATEST_INSIGHTS, LATEST_PINS = 10, 5, 6, 3, 8
 local INSIGHT = '"kind":"insight"}'  -- How such a record ends.
 
-local story = story_by_name(args.story)
-local view = view_of(story, resolve(story, args.names))
-if not join(view) then return '"again"' end
+local story = open_story(args.story)
+if args.as_of and args.as_of > story.head then return cjson.encode({head = story.head}) end
+local view = settled_view(story, resolve(story, args.names))
+if args.as_of then look_back(story, args.as_of) end
 
 local scene = positions(view, 1, story.head, SCENE + 1, true)
 local before_scene = #scene > SCENE and table.remove(scene, 1) or 0
 local last = scene[#scene] or 0
 
 local ids, active = {}, {}
-local function want(more)
-  for _, id in ipairs(more) do ids[#ids + 1] = id end
+local function want(kind, query)
+  append_all(ids, column(latest(view, kind, query), 'tag'))
 end
 
 local focus = memories(view, {'focus'})[1]
-focus = focus and cjson.decode(focus) or {active = {}, relevant = {}}
+focus = focus and cjson.decode(focus) or {active = {}, relevant = {}, date = 0}
 local declared, declared_at = declarations(story, view.names[1])
-want(declared)
-want(focus.active)
+append_all(append_all(ids, declared), focus.active)
 -- The pass that this scene buys, or has bought, syncs these anyway.
-for _, id in ipairs(focus.date == last and ids or declared) do active[id] = true end
-want(args.found)
-want(call('ZREVRANGEBYSCORE', view.key .. ':bookmark', '+inf', scene[#scene - NEAR] or 1,
-  'LIMIT', 0, NEAR + #focus.active + #declared))
-want(call('ZREVRANGE', view.key .. ':insight', 0, LATEST_INSIGHTS - 1))
-want(call('ZREVRANGE', view.key .. ':fact', 0, LATEST_FACTS - 1))
-want(focus.relevant)
-local records = memories(view, ids)
+for _, id in ipairs(focus.scene == last and ids or declared) do active[id] = true end
+append_all(append_all(ids, args.found), set_lately(view))
+want('pins', {limit = LATEST_PINS})
+want('bookmark', {first = scene[#scene - NEAR] or 1, limit = 2 * NEAR + #focus.active + #declared})
+want('insight', {limit = LATEST_INSIGHTS})
+want('fact', {limit = LATEST_FACTS})
+local records = memories(view, append_all(ids, focus.relevant))
 
 -- An insight brings its facts.
 local asked_for, linked = {}, {}
@@ -45,37 +44,41 @@ for _, record in ipairs(records) do
     end
   end
 end
-for _, fact in ipairs(memories(view, linked)) do records[#records + 1] = fact end
+append_all(records, memories(view, linked))
 
 local state = call('HMGET', view.key, 'asked', 'served')
-local served = tonumber(state[2]) or 0
+local served = not story.past and tonumber(state[2]) or 0
+local behind = count_since(view, served > 0 and served or focus.date)
+local hit_spans, hit_events = spans(view, args.hits, 1, story.head, args.reach)
+local changed = args.demand and last_change(view, last, declared_at)
+local found = args.demand and live_versions(view, args.found)
+
+-- Nothing from here on may stop the script, or its demand would be left twice.
 local wake = args.demand and demand_vectors(story)
-local changed = last_change(view, last, declared_at)
 if args.demand and last > 0 and changed > math.max(tonumber(state[1]) or 0, served) then
-  call('HSET', view.key, 'asked', changed)
   wake = demand_pass(view, args.shown) or wake
+  call('HSET', view.key, 'asked', changed)
 end
-for _, id in ipairs(args.demand and args.found or {}) do
-  -- A bookmark that the query selected is synced, but tried only once for each last event.
-  local synced_to = not active[id] and tonumber(call('ZSCORE', view.key .. ':bookmark', id))
-  if synced_to and synced_to < last and tonumber(call('HGET', view.key, id)) ~= last then
+for id, version in pairs(found or {}) do
+  -- A bookmark that the query selected is synced, but tried only once for each change.
+  if kind_of(id) == 'bookmark' and not active[id] and version.place < last
+    and (version.number or version.tag == 'open') and tonumber(call('HGET', view.key, id)) ~= changed then
     wake = demand_pass(view, args.shown) or wake
-    call('HSET', view.key, id, last)
-    call('ZADD', view.key .. ':selected', call('HGET', view.key, 'demands'), id)
+    call('HSET', view.key, id, changed)
+    call('ZADD', kept(story, ':selected' .. view.scope), call('HGET', view.key, 'demands'), id)
   end
 end
 
 local degraded, has_model = workers()
-local hit_spans, hit_events = spans(view, args.hits, 1, story.head, args.reach)
 return object({
   position = story.head,
   before_scene = before_scene,
-  behind = count(view, served + 1, story.head),
-  pending = pending(view, has_model),
+  behind = behind,
+  pending = not story.past and pending(view, has_model),
   degraded = degraded,
-  wake = wake,
+  wake = wake or false,
 }, {
-  recent = fetch(story, 'log', scene),
+  recent = entries(story, scene),
   records = records,
   spans = hit_spans,
   events = hit_events,

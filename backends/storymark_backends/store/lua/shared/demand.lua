@@ -1,3 +1,4 @@
+-- include lineage
 -- Leaving a demand, and telling whether one is open.
 
 -- Work for a live recall is dated this much earlier, so it goes first and a backlog still moves.
@@ -13,16 +14,17 @@ local function enqueue(kind, job)
 end
 
 local function demand_vectors(story)
-  return story.embedded < story.head + story.records and enqueue('embed', story.id)
+  local family = story.family
+  return call('EXISTS', family.key .. ':unembedded') == 1 and enqueue('embed', family.id)
 end
 
 -- `shown` is the character's name as the caller spelt it, for prompts.
 local function demand_pass(view, shown)
   local time = now()
-  call('HSET', view.key, 'names', cjson.encode(view.names), 'shown', shown)
+  call('HSET', kept(view.story, view.scope), 'names', cjson.encode(view.names), 'shown', shown)
   call('HSETNX', view.key, 'since', time)
   call('HINCRBY', view.key, 'demands', 1)
-  call('ZADD', view.story.key .. ':views', time, view.id)
+  call('ZADD', kept(view.story, ':views'), time, view.id)
   return enqueue('pass', job_of(view))
 end
 
@@ -35,7 +37,14 @@ local function workers()
   return state[1] ~= '' and state[1] or nil, state[2] == '1'
 end
 
+local function count_unembedded(story)
+  local total = 0
+  for i = 1, story.depth do total = total + (call('HGET', segment(story, i).key, 'unembedded') or 0) end
+  return total
+end
+
 local function pending(view, has_model)
-  return (call('ZSCORE', ROOT .. 'due:embed', view.story.id)
-    or has_model and call('ZSCORE', ROOT .. 'due:pass', job_of(view))) and true
+  local story = view.story
+  return has_model and call('ZSCORE', ROOT .. 'due:pass', job_of(view)) ~= false
+    or call('ZSCORE', ROOT .. 'due:embed', story.family.id) ~= false and count_unembedded(story) > 0
 end

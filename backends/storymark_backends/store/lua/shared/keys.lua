@@ -1,82 +1,118 @@
 -- The Redis layout, version 1. This file opens every script. A script takes one JSON argument.
+-- A "set" is a zset in lexical order, as `sets.lua` describes. It only grows, but for wiping.
 --
 -- storymark:
---   layout           string  the version of this layout
---   stories          hash    folded name -> story id
---   inbox            stream  events on their way in; an entry is deleted as it is stored
---   inbox:dead       stream  entries that could not be stored, each with its reason
---   due:pass         zset    "story:view" -> when it may be claimed, in ms
---   due:embed        zset    "story" -> the same
---   leases           hash    member of either -> the token of the worker that holds it
---   put_off          hash    member of either -> how many times in a row it has failed
---   workers          hash    `degraded`, `has_model`; expires when no worker renews it
---   celery:*                 the Celery queue
+--   layout            string  the version of this layout
+--   stories           hash    folded name -> story id
+--   inbox             stream  events on their way in; an entry is deleted as it is stored
+--   inbox:dead        stream  entries that could not be stored, each with its reason
+--   due:pass          zset    "story:view" -> when it may be claimed, in ms
+--   due:embed         zset    family -> the same
+--   due:wipe          zset    story -> the same
+--   leases            hash    a pass or an embedding -> the token of the worker that holds it
+--   put_off           hash    either -> how many times in a row it has failed
+--   wiped             zset    family -> when text was last wiped from it
+--   uncompacted       string  present while Redis's files may hold wiped text
+--   workers           hash    `degraded`, `has_model`; expires when no worker renews it
+--   celery:*                  the Celery queue
 --
--- storymark:story:{id}
---   (itself)         hash    name, head, records, events, bytes, embedding progress, spend
---   :log             hash    position -> entry. Not a stream, whose entries cannot be wiped
---   :ids             hash    event id -> "position:fingerprint"
---   :public          zset    positions of the events that everyone witnessed
---   :seen:{name}     zset    positions of the other events that a character witnessed
---   :aliases         hash    alias -> name, both folded
---   :persona:{name}  zset    positions of a character's personas
---   :declared:{name} zset    "bookmark id:position" -> position
---   :records         hash    number -> record
---   :vectors:{model} hash    digest of a text -> its vector, as int8
---   :feed            stream  each range written to :log, :records or :vectors, in order
---   :views           zset    view key -> when it was last asked for
+-- storymark:family:{id}       a story and all its forks; the id is the first one's
+--   (itself)          hash    counts of erasures and wipes; whether it has revisions, pins, forks
+--   :feed             stream  each range written to a story's :log, :records or :vectors, in order
+--   :unembedded       zset    "story table first last" -> when it was written
+--   :erasures         list    for each: the event's story and position, and who had witnessed it
 --
--- storymark:story:{id}:view:{key}
---   (itself)         hash    names, its demand, its coverage, its failures
---   :events          zset    with an audience: positions that are in each name's :seen
---   :versions        zset    "memory id:date:number", in lexical order: every memory's history
---   :live            hash    memory id -> the number of its live version
---   :bookmark        zset    id -> synced_to
---   :fact, :insight  zset    id -> its place in the story
---   :selected        zset    id of a bookmark that a query selected -> the demand's count
---   :unreflected     zset    id of a fact that awaits the insight step -> when it was queued
---   :failed          zset    "[first,last]" of a chunk that got no usable reply -> when
---   :withheld        set     positions of the events that the model's provider refuses
+-- storymark:story:{id}        only what was written to this story; a fork reads its lineage too
+--   (itself)          hash    name, head, records, lineage, family, cursors, spend
+--   :keys             set     the names of the keys below, but for :dead:{position}
+--   :log              hash    position -> entry. Not a stream, whose entries cannot be wiped
+--   :ids              hash    id of an event or pin -> "position:fingerprint"
+--   :revised          hash    position -> a mark for each revision of it, on any branch
+--   :records          hash    number -> record
+--   :killed           hash    number -> a mark for each revision that killed it, on any branch
+--   :vectors:{model}  hash    position, or memory id -> digest of its text, then its int8 vector
+--   :embedders        set     each {model} above
+--   :questions        hash    "bookmark id witnesses" -> the first event that `sets` it for them
+--   :others           set     the entries that are no events; of those, :cast and :pins
+--   :aliases          hash    alias -> name, both folded
+--   :groups           hash    group -> each member, with the positions at which they came and went
+--   :persona:{name}   zset    positions of a character's personas
+--   :declared:{name}  zset    "bookmark id:position" -> position
+--   :views            zset    view key -> when it was last asked for
+--   :remembered       list    the names of each view that has records
+--   :forks:head       zset    fork -> the last position that it reaches; :forks:records likewise
+--   :holders          hash    a cache: which ancestors have members in a set
+--   :dead             zset    a cache: runs of members that are not live. :dead:{position} expires
+--   :view:{key}       hash    names, cursors, its demand, its coverage, its failures
+--
+-- storymark:story:{id}:{set}:{scope}, where a scope is `public`, `seen:{name}` or `view:{key}`
+--   events            set     the events appended there; for a view, those that its names share
+--   noted             set     revisions and private pins, which each view takes in when it is read
+--   pinned            set     by memory id: every pin. `pins` and `sets` have them in story order
+--
+-- storymark:story:{id}:{set}:view:{key}
+--   revisions         set     those that concern the view; `targets` has them by what they revise
+--   added             set     events that an edit brought into it; `gained` and `left` count them
+--   versions          set     by memory id: every record. `sources` has them by what they rest on
+--   {kind}            set     the records of one kind, in story order
+--   live              hash    a cache: memory id -> its live version
+--   selected          zset    id of a bookmark that a query selected -> the demand's count
+--   failed            zset    ["chunk" or "reflection", first, last] with no usable reply -> when
+--   withheld          set     positions of the events that the model's provider refuses (plain set)
 
 local call = redis.call
 local args = cjson.decode(ARGV[1])
 local ROOT = 'storymark:'
+
+-- A unit of work is about one member of a set read or written: a microsecond or two.
+local WORK_BOUND, AGAIN = 1000, {}
+local work = 0
+
+-- Call this where progress has just been stored. Past its bound a script stops, and the caller runs
+-- it again, so that it never holds Redis long.
+local function spend(units)
+  work = work + units
+  if work >= WORK_BOUND then error(AGAIN) end
+end
+
+local function bounded(script)
+  local done, reply = pcall(script)
+  if done then return reply end
+  if reply == AGAIN then return '"again"' end
+  error(reply, 0)
+end
 
 local function now()
   local time = call('TIME')
   return time[1] * 1000 + math.floor(time[2] / 1000)
 end
 
-local function story_by_id(id)
-  local key = ROOT .. 'story:' .. id
-  local counts = call('HMGET', key, 'head', 'records', 'embedded')
-  return {
-    id = id,
-    key = key,
-    head = tonumber(counts[1]) or 0,
-    records = tonumber(counts[2]) or 0,
-    embedded = tonumber(counts[3]) or 0,
-  }
+-- The name of a key that is about to be written, noted so that deleting the story can find it.
+local function kept(story, suffix)
+  story.kept = story.kept or {}
+  if not story.kept[suffix] then
+    story.kept[suffix] = call('SADD', story.key .. ':keys', suffix)
+  end
+  return story.key .. suffix
 end
 
--- A story that nobody has written to reads as an empty one, with an empty id.
-local function story_by_name(name)
-  return story_by_id(call('HGET', ROOT .. 'stories', name) or '')
+local function append_all(list, more)
+  for _, item in ipairs(more) do list[#list + 1] = item end
+  return list
 end
 
-local function fetch(story, table_name, numbers)
-  if #numbers == 0 then return {} end
-  return call('HMGET', story.key .. ':' .. table_name, unpack(numbers))
+local function distinct(items)
+  local found, known = {}, {}
+  for _, item in ipairs(items) do
+    if not known[item] then known[item], found[#found + 1] = true, item end
+  end
+  return found
 end
 
--- Indexes follow the feed. Its ids are clock times, so unlike positions they never come round
--- again: while an id is there, so is all that was written before it.
-local function publish(story, table_name, first, last)
-  return call('XADD', story.key .. ':feed', '*', 'table', table_name, 'first', first, 'last', last)
-end
-
-local function in_feed(story, id)
-  return #call('XRANGE', story.key .. ':feed', id, id) == 1
+local function column(rows, field)
+  local values = {}
+  for i, row in ipairs(rows) do values[i] = row[field] end
+  return values
 end
 
 local function array(items)

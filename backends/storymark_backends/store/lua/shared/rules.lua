@@ -1,159 +1,150 @@
+-- include lineage
 -- What is visible and what is live. No other code decides either.
 
-local JOIN_BATCH = 1000
+-- A mark is a story's id, a position there, and 'e' for an edit or 'r' for a retraction. The marks
+-- of an erased entry follow a '!', which holds for every branch and every position.
+local MARK = ID + DIGITS + 1
+local WHOLE_VIEW = 0
+local INSIGHTFUL = {insight = true, reflection = true}
 
-local function resolve(story, names)
-  local resolved = call('HMGET', story.key .. ':aliases', unpack(names))
-  for i, name in ipairs(names) do resolved[i] = resolved[i] or name end
-  return resolved
+local function add_mark(story, table_name, number, position, flag)
+  local key = kept(segment(story, owner(story, NUMBERED_BY[table_name], number)), ':' .. table_name)
+  call('HSET', key, number, (call('HGET', key, number) or '') .. story.id .. pad(position) .. flag)
 end
 
--- `names` is the character and then the audience, all resolved.
-local function view_of(story, names)
-  local distinct, known = {}, {[names[1]] = true}
-  for _, name in ipairs(names) do
-    if not known[name] then known[name], distinct[#distinct + 1] = true, name end
+local function last_mark(story, marks)
+  for at = #marks - MARK, 0, -MARK do
+    local marker = segment_by_id(story, marks:sub(at + 1, at + ID))
+    local position = tonumber(marks:sub(at + ID + 1, at + MARK - 1))
+    if marker and position <= marker.head then return position, marks:sub(at + MARK, at + MARK) end
   end
-  table.sort(distinct)
-  table.insert(distinct, 1, names[1])
-  local id = redis.sha1hex(table.concat(distinct, '\n')):sub(1, 20)
-  local key = story.key .. ':view:' .. id
+end
+
+local function is_erased(marks)
+  return marks and marks:sub(1, 1) == '!'
+end
+
+-- By place: the position of the entry that an event or pin now reads as, or false if it is gone.
+local function versions(story, places)
+  story.versions = story.versions or {}
+  local known, unknown = story.versions, {}
+  for _, place in ipairs(places) do
+    if known[place] == nil then known[place], unknown[#unknown + 1] = place, place end
+  end
+  for i, marks in ipairs(story.family.revised and fetch(story, 'revised', unknown) or {}) do
+    if marks then
+      local position, flag = last_mark(story, marks)
+      known[unknown[i]] = not is_erased(marks) and flag ~= 'r' and (position or unknown[i])
+    end
+  end
+  return known
+end
+
+-- The entries at these places as they now read, without those that are gone.
+local function entries(story, places)
+  if not story.family.revised then return fetch(story, 'log', places) end
+  local current, positions = versions(story, places), {}
+  for _, place in ipairs(places) do positions[#positions + 1] = current[place] or nil end
+  return fetch(story, 'log', positions)
+end
+
+-- `names` is the character and then the audience, all resolved. With none, it is the whole story.
+local function view_of(story, names)
+  names = distinct(names)
+  local hashes = {}
+  for i = 2, #names do hashes[i - 1] = redis.sha1hex(names[i]) end
+  table.sort(hashes)  -- Names themselves would sort by the locale of Redis.
+  local id = redis.sha1hex((names[1] or '') .. '\n' .. table.concat(hashes)):sub(1, 20)
+  local scope = ':view:' .. id
   return {
     story = story,
     id = id,
-    key = key,
-    names = distinct,
-    public = story.key .. ':public',
-    private = #distinct == 1 and story.key .. ':seen:' .. names[1] or key .. ':events',
+    names = names,
+    scope = scope,
+    key = story.key .. scope,
+    private = #names == 1 and ':seen:' .. names[1] or scope,
   }
 end
 
--- Brings an audience's shared events up to the head, by walking whichever name has witnessed least
--- since last time. False if that takes more than one batch; the caller then runs again.
-local function join(view)
-  if #view.names == 1 then return true end
-  local story = view.story
-  local joined = tonumber(call('HGET', view.key, 'joined')) or 0
-  if joined == story.head then return true end
-  local shortest, least
-  for _, name in ipairs(view.names) do
-    local key = story.key .. ':seen:' .. name
-    local count = call('ZCOUNT', key, joined + 1, '+inf')
-    if not least or count < least then shortest, least = key, count end
+-- `seen` is who witnessed something; nil is everyone.
+local function holds(view, seen)
+  if not seen then return true end
+  local missing, left = {}, #view.names
+  for _, name in ipairs(view.names) do missing[name] = true end
+  for _, name in ipairs(seen) do
+    if missing[name] then missing[name], left = nil, left - 1 end
   end
-  if least == 0 then return true end
-  local shared = call('ZRANGEBYSCORE', shortest, joined + 1, '+inf', 'LIMIT', 0, JOIN_BATCH)
-  call('HSET', view.key, 'joined', least <= JOIN_BATCH and story.head or shared[#shared])
-  for _, name in ipairs(view.names) do
-    local key = story.key .. ':seen:' .. name
-    if key ~= shortest and #shared > 0 then
-      local kept = {}
-      for i, seen in ipairs(call('ZMSCORE', key, unpack(shared))) do
-        if seen then kept[#kept + 1] = shared[i] end
-      end
-      shared = kept
-    end
-  end
-  for _, position in ipairs(shared) do call('ZADD', view.private, position, position) end
-  return least <= JOIN_BATCH
+  return left == 0
 end
 
-local function count(view, first, last)
-  return call('ZCOUNT', view.public, first, last) + call('ZCOUNT', view.private, first, last)
+-- What an entry revises in a view: its `target`, whether that kills `only` insights, and whether
+-- the view `held` the event before and `holds` it now. Nil if it is no concern of the view's.
+local function revision_in(view, entry)
+  if entry.of then  -- A rebuild, or a correction that was made or taken back.
+    return entry.of == view.names[1] and entry.target
+      and {target = entry.target, only = entry.only} or nil
+  end
+  if not entry.target then return end
+  local held = holds(view, entry.was)
+  local now_holds = entry.kind == 'edit' and holds(view, entry.seen)
+  return (held or now_holds) and {target = entry.target, held = held, holds = now_holds} or nil
 end
 
-local function count_covered(view)
-  local covered = 0
-  for _, range in ipairs(cjson.decode(call('HGET', view.key, 'covered') or '[]')) do
-    covered = covered + count(view, range[1], range[2])
-  end
-  return covered
-end
-
--- Up to `limit` of the view's positions in a range, ascending: its first, or else its last.
-local function positions(view, first, last, limit, from_end)
-  -- Most views have only one of the two sets, and a query's spans ask dozens of times.
-  if not view.sets then
-    view.sets = {}
-    for _, key in ipairs({view.public, view.private}) do
-      if call('EXISTS', key) == 1 then view.sets[#view.sets + 1] = key end
-    end
-  end
-  local found = {}
-  for _, key in ipairs(view.sets) do
-    local part = from_end and call('ZREVRANGEBYSCORE', key, last, first, 'LIMIT', '0', limit)
-      or call('ZRANGEBYSCORE', key, first, last, 'LIMIT', '0', limit)
-    for _, position in ipairs(part) do found[#found + 1] = tonumber(position) end
-  end
-  table.sort(found)
-  if #found <= limit then return found end
-  local skip = from_end and #found - limit or 0
-  return {unpack(found, skip + 1, skip + limit)}
-end
-
--- For each hit that is in the view and the range: it, and its position amid its neighbours'.
-local function spans(view, hits, first, last, reach)
-  local found, all, known = {}, {}, {}
-  for _, hit in ipairs(hits) do
-    local span = positions(view, first, math.min(hit, last), reach + 1, true)
-    if span[#span] == hit then
-      for _, later in ipairs(positions(view, hit + 1, last, reach)) do span[#span + 1] = later end
-      found[#found + 1] = array({hit, array(span)})
-      for _, position in ipairs(span) do
-        if not known[position] then known[position], all[#all + 1] = true, position end
+-- The position of the first of `revisions` that kills a record: one that the record did not know
+-- of, and whose target is among its sources.
+local function killer(revisions, record)
+  for _, revision in ipairs(revisions) do
+    if record.date < revision.position and (not revision.only or INSIGHTFUL[record.kind]) then
+      local target = revision.target
+      for _, range in ipairs(record.sources) do
+        if target == WHOLE_VIEW or range[1] <= target and target <= range[2] then
+          return revision.position
+        end
       end
     end
   end
-  return found, fetch(view.story, 'log', all)
 end
 
--- Files a record among the versions of its memory. Returns the number of the one that it replaces:
--- the last one dated by then. The last of all is live.
-local function add_version(view, id, date, number)
-  local versions = view.key .. ':versions'
-  local member = string.format('%s:%012d:%012d', id, date, number)
-  local function last_before(bound)
-    local found = call('ZREVRANGEBYLEX', versions, '(' .. bound, '[' .. id .. ':', 'LIMIT', 0, 1)[1]
-    return found and tonumber(found:sub(-12))
+-- An erasure reaches every story that has its entry, and every view that held any version of it.
+local function erases_from(view, erasure)
+  local holder = segment_by_id(view.story, erasure.story)
+  for _, version in ipairs(holder and erasure.position <= holder.head and erasure.versions or {}) do
+    if revision_in(view, version) then return true end
   end
-  call('ZADD', versions, 0, member)
-  call('HSET', view.key .. ':live', id, last_before(id .. ';'))
-  return last_before(member)
 end
 
-local function is_live(story, record)
-  local live = call('HGET', story.key .. ':view:' .. record.view .. ':live', record.id)
-  return tonumber(live) == record.number
-end
-
--- The live versions of some memories, once each, in order. Ids from other views find nothing.
-local function memories(view, ids)
-  if #ids == 0 then return {} end
-  local numbers, known = {}, {}
-  for _, number in ipairs(call('HMGET', view.key .. ':live', unpack(ids))) do
-    if number and not known[number] then known[number], numbers[#numbers + 1] = true, number end
+local function judge_events(view)
+  return function(items)
+    local current, edited, edits = versions(view.story, column(items, 'place')), {}, {}
+    for _, item in ipairs(items) do
+      local position = current[item.place]
+      item.live = position and true
+      if position and position ~= item.place then
+        edited[#edited + 1], edits[#edits + 1] = item, position
+      end
+    end
+    for i, json in ipairs(fetch(view.story, 'log', edits)) do
+      edited[i].live = holds(view, cjson.decode(json).seen)
+    end
   end
-  return fetch(view.story, 'records', numbers)
 end
 
-local function persona_position(story, name)
-  return tonumber(call('ZRANGE', story.key .. ':persona:' .. name, -1, -1)[1])
-end
-
--- A character's declared bookmarks: their ids, and the position of each one's latest declaration.
-local function declarations(story, name)
-  local ids, at = {}, {}
-  for _, member in ipairs(call('ZRANGE', story.key .. ':declared:' .. name, 0, -1)) do
-    local id, position = member:match('(.*):(.*)')
-    if not at[id] then ids[#ids + 1] = id end
-    at[id] = tonumber(position)
+local function judge_pins(story)
+  return function(items)
+    local current = versions(story, column(items, 'place'))
+    for _, item in ipairs(items) do item.live = current[item.place] == item.date end
   end
-  return ids, at
 end
 
--- The last position at which a view's memory got something new to work with.
-local function last_change(view, last_event, declared_at)
-  local last = math.max(last_event, persona_position(view.story, view.names[1]) or 0)
-  for _, position in pairs(declared_at) do last = math.max(last, position) end
-  return last
+local function judge_records(story)
+  return function(items)
+    for i, marks in ipairs(fetch(story, 'killed', column(items, 'number'))) do
+      items[i].live = not (marks and last_mark(story, marks))
+    end
+  end
+end
+
+-- A pin outranks the model's record, unless it only gave a bookmark an answer to go on from.
+local function outranks(pin, record)
+  return pin and not (record and pin.tag == 'open' and record.place > pin.place)
 end

@@ -1,0 +1,83 @@
+"""Whole stories, and the deployment."""
+
+from collections.abc import AsyncIterator
+
+from fastapi import APIRouter, Request
+from fastapi.responses import StreamingResponse
+
+from storymark_api.routes.common import STORY, backends_of
+from storymark_schemas.characters import Logged
+from storymark_schemas.errors import TooLarge
+from storymark_schemas.export import LONGEST_LINE
+from storymark_schemas.fields import StoryName
+from storymark_schemas.status import Health, Stories, StoryStatus
+from storymark_schemas.stories import Fork, Restored
+
+JSONL = "application/x-ndjson"
+_EXPORT = {"content": {JSONL: {"schema": {"type": "string"}}}}
+
+router = APIRouter()
+
+
+@router.get(STORY)
+async def status(request: Request, story: StoryName) -> StoryStatus:
+    """A story's head, lag, coverage, spend and failures."""
+    return await backends_of(request).store.reports.status(story)
+
+
+@router.delete(STORY, status_code=204)
+async def delete(request: Request, story: StoryName) -> None:
+    """Delete a story. Its name is free at once, and all that no fork reaches is then wiped."""
+    await backends_of(request).store.stories.delete(story)
+
+
+@router.post(STORY + "/fork")
+async def fork(request: Request, story: StoryName, body: Fork) -> Logged:
+    """Start a story that shares this one's past. Nothing is copied, and no model is called."""
+    return Logged(position=await backends_of(request).store.stories.fork(story, body))
+
+
+@router.get(STORY + "/export", response_class=StreamingResponse, responses={200: _EXPORT})
+async def export(request: Request, story: StoryName) -> StreamingResponse:
+    """The story's log and derived memory, as JSONL."""
+    parts = backends_of(request).store.moving.export(story)
+    header = await anext(parts)  # An unknown story is an error before the reply has begun.
+
+    async def whole() -> AsyncIterator[bytes]:
+        yield header
+        async for part in parts:
+            yield part
+
+    return StreamingResponse(whole(), media_type=JSONL)
+
+
+@router.put(STORY + "/export", openapi_extra={"requestBody": {**_EXPORT, "required": True}})
+async def restore(request: Request, story: StoryName) -> Restored:
+    """Make a story, under a name that none has, from an export. All or nothing."""
+    return await backends_of(request).store.moving.restore(story, _lines(request.stream()))
+
+
+@router.get("/v1/stories")
+async def stories(request: Request) -> Stories:
+    return Stories(stories=await backends_of(request).store.reports.stories())
+
+
+@router.get("/healthz")
+async def health(request: Request) -> Health:
+    """200 while recall works, with or without a model; 503 without Redis."""
+    return await backends_of(request).store.reports.health()
+
+
+async def _lines(body: AsyncIterator[bytes]) -> AsyncIterator[tuple[int, bytes]]:
+    """Those that are not blank, with their numbers."""
+    number, rest = 0, b""
+    async for part in body:
+        *lines, rest = (rest + part).split(b"\n")
+        if len(rest) > LONGEST_LINE:
+            raise TooLarge(f"line {number + len(lines) + 1} is longer than any line of an export.")
+        for line in lines:
+            number += 1
+            if line.strip():
+                yield number, line
+    if rest.strip():
+        yield number + 1, rest

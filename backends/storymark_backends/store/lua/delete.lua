@@ -1,0 +1,11 @@
+#!lua flags=allow-oom
+-- include erase
+-- Takes the name off {story}, which leaves it for the workers to wipe.
+
+local story = story_by_name(args.story)
+if not story.exists then return 'false' end
+call('HDEL', ROOT .. 'stories', args.story)
+call('HDEL', story.key, 'name')
+call('HSET', story.key, 'deleted', 1)
+demand_wipe(story.id)
+return 'true'

@@ -1,0 +1,132 @@
+-- include keys
+-- A story is a chain of segments: its ancestors, each cut at a position and a record number, and
+-- then itself. Positions and numbers run on from one to the next, so each has one owner.
+
+local ID, DIGITS = 16, 10
+local SEGMENT = ID + 2 * DIGITS
+
+local function pad(number)
+  return string.format('%010d', number)
+end
+
+local function story_by_id(id)
+  local key = ROOT .. 'story:' .. id
+  local fields = call('HMGET', key, 'head', 'records', 'lineage', 'family', 'name', 'noted', 'cast')
+  local family_key = ROOT .. 'family:' .. (fields[4] or id)
+  local family = call('HMGET', family_key, 'erasures', 'revised', 'pinned')
+  return {
+    id = id,
+    key = key,
+    exists = fields[1],
+    head = tonumber(fields[1]) or 0,
+    records = tonumber(fields[2]) or 0,
+    lineage = fields[3] or '',
+    depth = #(fields[3] or '') / SEGMENT + 1,
+    name = fields[5],
+    noted = tonumber(fields[6]) or 0,
+    cast = tonumber(fields[7]) or 0,
+    segments = {},
+    family = {
+      id = fields[4] or id,
+      key = family_key,
+      erasures = tonumber(family[1]) or 0,
+      revised = family[2],
+      pinned = family[3],
+    },
+  }
+end
+
+-- A story that nobody has written to reads as an empty one, with an empty id.
+local function story_by_name(name)
+  return story_by_id(call('HGET', ROOT .. 'stories', name) or '')
+end
+
+-- From here on, `story` reads as it did at `position`.
+local function look_back(story, position)
+  story.head, story.past, story.segments, story.versions = position, true, {}, nil
+end
+
+local function segment(story, i)
+  if i == story.depth then return story end
+  if not story.segments[i] then
+    local lineage, at = story.lineage, (i - 1) * SEGMENT
+    local id = lineage:sub(at + 1, at + ID)
+    story.segments[i] = {
+      id = id,
+      key = ROOT .. 'story:' .. id,
+      head = math.min(story.head, tonumber(lineage:sub(at + ID + 1, at + ID + DIGITS))),
+      records = tonumber(lineage:sub(at + ID + DIGITS + 1, at + SEGMENT)),
+    }
+  end
+  return story.segments[i]
+end
+
+-- The segment that the story `id` is of this one, or nil if it is on another branch.
+local function segment_by_id(story, id)
+  if id == story.id then return story end
+  local at = story.lineage:find(id, 1, true)
+  return at and segment(story, (at - 1) / SEGMENT + 1)
+end
+
+-- The index of the segment that owns a position (`by` is 'head') or a record (`by` is 'records').
+local function owner(story, by, number)
+  local low, high = 1, story.depth
+  while low < high do
+    local middle = math.floor((low + high) / 2)
+    if segment(story, middle)[by] >= number then high = middle else low = middle + 1 end
+  end
+  return low
+end
+
+local NUMBERED_BY = {log = 'head', revised = 'head', records = 'records', killed = 'records'}
+
+local function fetch(story, table_name, numbers)
+  if #numbers == 0 then return {} end
+  if story.depth == 1 then return call('HMGET', story.key .. ':' .. table_name, unpack(numbers)) end
+  local by, found, first = NUMBERED_BY[table_name], {}, 1
+  while first <= #numbers do
+    local i, last = owner(story, by, numbers[first]), first
+    local low, high = i > 1 and segment(story, i - 1)[by] or 0, segment(story, i)[by]
+    while last < #numbers and numbers[last + 1] > low and numbers[last + 1] <= high do
+      last = last + 1
+    end
+    local key = segment(story, i).key .. ':' .. table_name
+    append_all(found, call('HMGET', key, unpack(numbers, first, last)))
+    first = last + 1
+  end
+  return found
+end
+
+local function entry_at(story, position)
+  return cjson.decode(fetch(story, 'log', {position})[1])
+end
+
+-- "position:fingerprint" for each id that the story has, and the segment that has it.
+local function find_ids(story, ids)
+  local found, owners = {}, {}
+  for i = 1, #ids > 0 and story.depth or 0 do
+    local holder = segment(story, i)
+    for j, stored in ipairs(call('HMGET', holder.key .. ':ids', unpack(ids))) do
+      if stored and tonumber(stored:match('%d+')) <= holder.head then
+        found[j], owners[j] = stored, holder
+      end
+    end
+  end
+  return found, owners
+end
+
+-- What an index needs in order to search one story of its family, as JSON: each segment's id and
+-- cuts, and how much it holds that the story may not see. Null if it can see everything.
+local function branch_of(story)
+  if not (story.past or story.family.revised or call('HEXISTS', story.family.key, 'forked') == 1) then
+    return 'null'
+  end
+  local rows = {}
+  for i = 1, story.depth do
+    local holder = segment(story, i)
+    local sizes = call('HMGET', holder.key, 'head', 'records', 'revisions')
+    local unseen = (sizes[1] or 0) - holder.head + (sizes[2] or 0) - holder.records + (sizes[3] or 0)
+    rows[i] = string.format('["%s",%d,%d,%d]', holder.id, holder.head, holder.records, unseen)
+  end
+  return array(rows)
+end

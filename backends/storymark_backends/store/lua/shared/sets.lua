@@ -1,0 +1,231 @@
+-- include lineage
+-- Reading a set through a story's lineage, past the members that are not live.
+--
+-- A member is "{group}{place}{date}{number}{tag}", and may stop after any part. `place` is where
+-- it stands in the story, `date` the position from which it counts, and `number` its record's.
+-- A group is a memory id and a space; a set that has groups also has "#{id}" for each.
+
+local ORDER = 3 * DIGITS
+local LONG_RUN, DEAD_BATCH = 16, 100
+local PAST_SECONDS = 60
+
+local function parse(member, group)
+  local at = #group
+  local place = tonumber(member:sub(at + 1, at + DIGITS))
+  if #member == at + DIGITS then return {member = member, place = place, date = place} end
+  return {
+    member = member,
+    place = place,
+    date = tonumber(member:sub(at + DIGITS + 1, at + 2 * DIGITS)),
+    number = tonumber(member:sub(at + 2 * DIGITS + 1, at + ORDER)),
+    tag = member:sub(at + ORDER + 1),
+  }
+end
+
+-- What a fork inherits never changes, so anything worked out from it is worked out once.
+local function inherited(story, name, work_out)
+  local value = call('HGET', story.key .. ':holders', name)
+  if not value then
+    value = work_out()
+    call('HSET', kept(story, ':holders'), name, value)
+    spend(story.depth * 2)
+  end
+  return value
+end
+
+-- One character for each segment: '1' if it may have members in `set`.
+local function holders(story, set)
+  if story.depth == 1 then return '1' end
+  story.holders = story.holders or {}
+  story.holders[set] = story.holders[set] or inherited(story, set, function()
+    local flags = {}
+    for i = 1, story.depth - 1 do flags[i] = call('EXISTS', segment(story, i).key .. set) end
+    return table.concat(flags) .. '1'
+  end)
+  return story.holders[set]
+end
+
+-- The same for each of `ids`, as groups of `set`.
+local function holders_of_groups(story, set, ids)
+  local found, names, missing = {}, {}, {}
+  local possible = holders(story, set)
+  if possible:find('1') == story.depth then
+    for _, id in ipairs(ids) do found[id] = possible end
+    return found
+  end
+  for i, id in ipairs(ids) do names[i] = set .. id end
+  for i, flags in ipairs(call('HMGET', story.key .. ':holders', unpack(names))) do
+    found[ids[i]] = flags
+    if not flags then missing[#missing + 1] = '#' .. ids[i] end
+  end
+  local at_once = math.ceil(4 * WORK_BOUND / story.depth)
+  for start = 1, #missing, at_once do
+    local part, rows = {unpack(missing, start, math.min(start + at_once - 1, #missing))}, {}
+    for j = 1, #part do rows[j] = {} end
+    for i = 1, story.depth - 1 do
+      local has = possible:sub(i, i) == '1'
+        and call('ZMSCORE', segment(story, i).key .. set, unpack(part)) or {}
+      for j = 1, #part do rows[j][i] = has[j] and '1' or '0' end
+    end
+    for j, name in ipairs(part) do
+      found[name:sub(2)] = table.concat(rows[j]) .. '1'
+      call('HSET', kept(story, ':holders'), set .. name:sub(2), found[name:sub(2)])
+    end
+    spend(story.depth * #part / 4)
+  end
+  return found
+end
+
+-- Runs of dead members are remembered as "{set}\0{last}\0{first}", so that 10,000 rerolls are
+-- stepped over at once. Only a member that is put inside a run can change it.
+local function dead_runs(story)
+  return story.past and ':dead:' .. story.head .. ':' .. story.records or ':dead'
+end
+
+local function dead_run_at(story, prefix, group, member)
+  local run = call('ZRANGEBYLEX', story.key .. dead_runs(story),
+    '[' .. prefix .. member, '(' .. prefix .. group .. ':', 'LIMIT', 0, 1)[1]
+  if not run then return end
+  local last, first = run:sub(#prefix + 1):match('(%Z*)%z(.*)')
+  if first:sub(#group + 1, #group + ORDER) <= member:sub(#group + 1, #group + ORDER) then
+    return first, last
+  end
+end
+
+local function add_dead_run(story, prefix, first, last)
+  local key = story.past and story.key .. dead_runs(story) or kept(story, ':dead')
+  call('ZREMRANGEBYLEX', key, '[' .. prefix .. first, '(' .. prefix .. last .. '\1')
+  call('ZADD', key, 0, prefix .. last .. '\0' .. first)
+  if story.past then call('EXPIRE', key, PAST_SECONDS) end
+end
+
+-- Returns the whole run that these members are part of, or nil if it is short and not known.
+local function note_dead_run(story, prefix, group, first, last, length)
+  local low_first, low_last = dead_run_at(story, prefix, group, first)
+  local _, high_last = dead_run_at(story, prefix, group, last)
+  if low_last and low_last == high_last then return low_first, low_last end
+  if length < LONG_RUN and not low_last and not high_last then return end
+  add_dead_run(story, prefix, low_first or first, high_last or last)
+  spend(length * 3)
+  return low_first or first, high_last or last
+end
+
+local function put(story, set, member, id)
+  local key, group = kept(story, set), id and id .. ' ' or ''
+  member = group .. member
+  call('ZADD', key, 0, member)
+  if id then call('ZADD', key, 0, '#' .. id) end
+  local prefix = story.id .. set .. '\0'
+  local first, last = dead_run_at(story, prefix, group, member)
+  if first then
+    call('ZREM', story.key .. ':dead', prefix .. last .. '\0' .. first)
+    local below = call('ZREVRANGEBYLEX', key, '(' .. member, '[' .. first, 'LIMIT', 0, 1)[1]
+    local above = call('ZRANGEBYLEX', key, '(' .. member, '[' .. last, 'LIMIT', 0, 1)[1]
+    if below then add_dead_run(story, prefix, first, below) end
+    if above then add_dead_run(story, prefix, above, last) end
+  end
+end
+
+local function scan_segment(story, holder, set, query, found)
+  local key, group, forward = holder.key .. set, query.group or '', query.forward
+  local last = math.min(query.last or holder.head, holder.head)
+  local from = '(' .. (query.before or group .. pad(last + 1))
+  local to = '[' .. group .. pad(query.first or 0)
+  if forward then from, to = to, from end
+  local wanted, size, run_start, run_length = query.limit, query.limit, nil, 0
+  while true do
+    local members = call(forward and 'ZRANGEBYLEX' or 'ZREVRANGEBYLEX', key, from, to,
+      'LIMIT', '0', size)
+    if #members == 0 then return end
+    local items, shown = {}, {}
+    for i, member in ipairs(members) do
+      local item = parse(member, group)
+      item.live = item.date <= holder.head and (item.number or 0) <= holder.records
+      items[i], shown[#shown + 1] = item, item.live and item or nil
+    end
+    if query.judge and story.family.revised then query.judge(shown) end
+    for _, item in ipairs(items) do
+      if item.live then
+        found[#found + 1], wanted, run_start, run_length = item, wanted - 1, nil, 0
+        if wanted == 0 then return end
+      else
+        run_start, run_length = run_start or item.member, run_length + 1
+      end
+    end
+    if #members < size then return end
+    local reached = members[#members]
+    size = math.max(wanted, 2)
+    if run_start then
+      local low, high = run_start, reached
+      if not forward then low, high = high, low end
+      local prefix = holder.id .. set .. '\0' .. (query.judged_for or '')
+      low, high = note_dead_run(story, prefix, group, low, high, run_length)
+      reached = forward and high or low or reached
+      size = math.max(size, math.min(run_length, DEAD_BATCH))
+    end
+    from = '(' .. reached
+  end
+end
+
+local function earlier(a, b)
+  if a.place ~= b.place then return a.place < b.place end
+  if a.date ~= b.date then return a.date < b.date end
+  if a.number ~= b.number then return a.number < b.number end
+  return a.member < b.member
+end
+
+local function later(a, b) return earlier(b, a) end
+
+local function keep_first(items, limit, forward)
+  table.sort(items, forward and earlier or later)
+  for i = #items, limit + 1, -1 do items[i] = nil end
+  return items
+end
+
+-- Up to `limit` live members of `set`, latest first, or else `forward`. The query may also have
+--   first, last, before   bounds: two places, or a member
+--   group, holders        one group, and what `holders_of_groups` said of it
+--   judge                 a function that sets `live` on each of some members
+--   judged_for            a view's key, where another view could judge otherwise
+--   appended              that each member is in the segment that owns its place
+local function scan(story, set, query)
+  local found = {}
+  if story.depth == 1 then
+    scan_segment(story, story, set, query, found)
+    return found
+  end
+  local flags = query.holders or holders(story, set)
+  local low = query.first and owner(story, 'head', query.first) or 1
+  local high = query.appended and query.last and owner(story, 'head', query.last) or story.depth
+  local start, stop, step = high, low, -1
+  if query.forward then start, stop, step = low, high, 1 end
+  for i = start, stop, step do
+    if flags:byte(i) == 49 then
+      local holder, full = segment(story, i), found[query.limit]
+      if full and (query.appended or not query.forward and full.place > holder.head) then break end
+      local count = #found
+      scan_segment(story, holder, set, query, found)
+      if count > 0 and #found > count then keep_first(found, query.limit, query.forward) end
+    end
+  end
+  return found
+end
+
+-- How many members an `appended` set has from the place `first` on.
+local function count(story, set, first)
+  local function between(low, high)
+    local flags, total = holders(story, set), 0
+    for i = low, high do
+      if flags:byte(i) == 49 then
+        local holder = segment(story, i)
+        total = total
+          + call('ZLEXCOUNT', holder.key .. set, '[' .. pad(first), '(' .. pad(holder.head + 1))
+      end
+    end
+    return total
+  end
+  local low = owner(story, 'head', first)
+  if story.past or story.depth - low < 3 then return between(low, story.depth) end
+  return between(story.depth, story.depth)
+    + inherited(story, first .. set, function() return between(low, story.depth - 1) end)
+end

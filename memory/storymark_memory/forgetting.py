@@ -1,0 +1,54 @@
+"""Keeping a forgotten or corrected memory from coming back, reworded, from the same lines."""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import TypeVar
+
+from storymark_memory.bookmarks.unseen import Reading
+from storymark_memory.reader import Reader
+from storymark_schemas.records import (
+    BookmarkRecord,
+    FactRecord,
+    Forgotten,
+    InsightRecord,
+    line_id,
+)
+
+T = TypeVar("T", BookmarkRecord, FactRecord, InsightRecord)
+
+
+async def facts(reader: Reader, made: Sequence[FactRecord]) -> list[FactRecord]:
+    return await _allowed(reader, made, any)
+
+
+async def insights(reader: Reader, made: Sequence[InsightRecord]) -> list[InsightRecord]:
+    """One that also rests on other lines is a new thought."""
+    return await _allowed(reader, made, all)
+
+
+async def answers(
+    reader: Reader, readings: Sequence[Reading], versions: Sequence[BookmarkRecord]
+) -> list[BookmarkRecord]:
+    """A bookmark whose new answer is a forgotten one moves on with the answer that it had."""
+    allowed = {version.id for version in await _allowed(reader, versions, all)}
+    return [
+        version
+        if version.id in allowed
+        else version.model_copy(update=reading.bookmark.model_dump(include=_ANSWER))
+        for reading, version in zip(readings, versions, strict=True)
+    ]
+
+
+_ANSWER = {"answer", "memo", "cites", "at"}
+
+
+async def _allowed(
+    reader: Reader, made: Sequence[T], enough: Callable[[Iterable[bool]], bool]
+) -> list[T]:
+    lines = [[line_id(record.kind, cite) for cite in record.cites] for record in made]
+    found = await reader.memories([id for ids in lines for id in ids], Forgotten)
+    forgotten = {line.id for line in found}
+    return [
+        record
+        for record, ids in zip(made, lines, strict=True)
+        if not (ids and enough(id in forgotten for id in ids))
+    ]

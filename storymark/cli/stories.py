@@ -1,0 +1,88 @@
+"""Commands on whole stories."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, BadParameter, Option, Typer, confirm
+
+from storymark.cli.common import Json, Url, connect, counted, note, result
+
+app = Typer()
+
+
+@app.command()
+def stories(url: Url = None, json: Json = False) -> None:
+    """List the stories, each with its last position."""
+    with connect(url) as client:
+        found = client.stories()
+    result(found, json, "\n".join(f"{story.position:>8}  {story.name}" for story in found))
+
+
+@app.command("import")
+def import_(
+    file: Annotated[Path, Argument(help="JSONL events, `NAME: line` lines, or an export.")],
+    story: Annotated[str, Option(help="The story to add them to; for an export, a new one.")],
+    url: Url = None,
+    json: Json = False,
+) -> None:
+    """Add a file's events to a story. Importing it again adds only what is new."""
+    from storymark import output
+    from storymark_producers.importing import Imported, import_file
+
+    with connect(url) as client, output.progress() as bar:
+        task = bar.add_task("Importing", total=None)
+
+        def show(so_far: Imported) -> None:
+            done = so_far.added + so_far.edited + so_far.duplicates
+            bar.update(task, total=so_far.events, completed=done)
+
+        done = import_file(client, story, file, show)
+    if not isinstance(done, Imported):
+        memory = counted(done.records, "record")
+        return result(done, json, f"Made {story}, up to position {done.position:,}, with {memory}.")
+    for title in done.titles:
+        note(f"Left out as a title: {title}")
+    edited = f", and edited {done.edited:,}" * bool(done.edited)
+    added = f"Added {counted(done.added, 'event')} to {story}{edited}"
+    return result(done, json, f"{added}; {done.duplicates:,} were there already.")
+
+
+@app.command()
+def export(story: str, file: Path, url: Url = None, json: Json = False) -> None:
+    """Write a story and its memory to a file that `import` reads."""
+    with connect(url) as client:
+        client.export(story, file)
+    result({"bytes": file.stat().st_size}, json, f"Wrote {story} to {file}.")
+
+
+@app.command()
+def fork(
+    story: str,
+    into: Annotated[str, Argument(help="The new story's name.")],
+    at: Annotated[int | None, Option(help="The last position to share.")] = None,
+    at_event: Annotated[str | None, Option(help="Or the id of the last event to share.")] = None,
+    url: Url = None,
+    json: Json = False,
+) -> None:
+    """Start a story that shares another's past, and then goes its own way."""
+    if at is not None and at_event is not None:
+        raise BadParameter("Give --at or --at-event, not both.")
+    with connect(url) as client:
+        position = client.fork(story, into, at=at if at_event is None else at_event)
+    result({"position": position}, json, f"{into} shares {story} up to position {position:,}.")
+
+
+@app.command()
+def delete(
+    story: str,
+    yes: Annotated[bool, Option("--yes", help="Do not ask first.")] = False,
+    url: Url = None,
+    json: Json = False,
+) -> None:
+    """Delete a story for good. Its forks keep what they share with it."""
+    with connect(url) as client:
+        if not yes:
+            events = counted(client.status(story).events, "event")
+            confirm(f"Delete {story}, with its {events}, for good?", abort=True, err=True)
+        client.delete(story)
+    result({"deleted": story}, json, f"Deleted {story}.")
