@@ -32,6 +32,8 @@ def qdrant_stand_in(requests):
                 return local.upsert(name, models.PointsList(**body).points)
             case "POST", "points":
                 return local.retrieve(name, body["ids"])
+            case "POST", "points/scroll":
+                return {"points": local.scroll(name, limit=10_000, with_vectors=True)[0]}
             case "POST", "points/delete":
                 selector = models.PointIdsList if "points" in body else models.FilterSelector
                 return local.delete(name, selector(**body))

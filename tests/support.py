@@ -12,6 +12,10 @@ def markers(text):
     return set(MARKER.findall(text))
 
 
+def known(reply):
+    return markers(reply.model_dump_json())
+
+
 def echo(call):
     """A model that repeats every marker word it is shown, wherever it can."""
     shown = " ".join(sorted(markers(call.task)))
@@ -131,6 +135,15 @@ class Story:
     def extend(self, events):
         for start in range(0, len(events), 1000):
             self.append(events[start : start + 1000])
+
+    def branch(self, suffix, **options):
+        self.fork(f"{self.name} {suffix}", **options)
+        return Story(self.client, f"{self.name} {suffix}")
+
+    def synced(self, character):
+        self.sync(character)
+        self.settled(character)
+        return all_memory(self.client, self.name, character, limit=1000)
 
     def settled(self, character, query=None, **options):
         recall = self.recall(character, query, wait=WAIT, **options)

@@ -4,13 +4,13 @@ import asyncio
 import os
 import re
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from hashlib import sha1
 from itertools import count
 
 import pytest
 import redis
-from hypothesis import HealthCheck, settings
+from hypothesis import HealthCheck, Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, rule, run_state_machine_as_test
 
@@ -166,6 +166,17 @@ class History(RuleBasedStateMachine):
         assert {b.question: b.answer for b in recall.bookmarks if b.certain} == state
         assert bool(recall.quotes) == bool(ask and events)
 
+    @rule(s=picks, names=views, seen=witnesses, steps=st.integers(0, 12), undo=st.none() | picks)
+    def take_a_turn(self, s, names, seen, steps, undo):
+        """The usual order of things, which chance alone would seldom hit."""
+        self.append(s, [(seen, None), (None, None)])
+        self.recall(s, names, None, True)
+        self.work(steps)
+        if undo is not None:
+            [self.erase, partial(self.retract, run=1)][undo % 2](s, undo // 2 % 4)
+            self.work(1)
+            self.recall(s, names, None, False)
+
     @rule(steps=st.integers(1, 6))
     def work(self, steps):
         for _ in range(steps):
@@ -247,6 +258,7 @@ def test_memory_agrees_with_the_oracle(tmp_path, own_model, monkeypatch, tiny):
                 settings=settings(
                     max_examples=EXAMPLES,
                     stateful_step_count=40,
+                    phases=[Phase.generate],  # Shrinking one failure takes over five minutes.
                     suppress_health_check=list(HealthCheck),
                 ),
             )

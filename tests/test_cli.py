@@ -1,14 +1,17 @@
 import json
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
+from typer.testing import CliRunner
 
+from storymark.cli import app
 from storymark.launcher.background import STORYMARK
 from storymark_api.describe import descriptions
-from tests.support import settings_for
+from tests.support import markers, settings_for
 
 ROOT = Path(__file__).parent.parent
 
@@ -40,6 +43,43 @@ def test_import_then_recall(run, story, url, tmp_path):
     shown = run("recall", story.name, "tom", "key?", "--wait", 30, "--url", url).stdout
     assert "- MIRA: The key is in the [red]well\ufffd[2J." in shown
     assert json.loads(run("recall", story.name, "tom", "--json", "--url", url).stdout)["insights"]
+
+
+def test_revising_forking_and_moving(story, url, tmp_path):
+    def run(command, *words, name=story.name):
+        done = CliRunner().invoke(app, [command, name, *map(str, words), "--url", url])
+        assert done.exit_code == 0, done.output
+        return done.stdout
+
+    run("persona", "Mira", "Kind.", "--group", "Staff")
+    run("append", "A zqold line.", "--id", "a", "--witness", "staff", "--set", "Is it dark? = yes")
+    run("append", "A zqrude line.", "--id", "b", "--actor", "Tom")
+    run("append", "A zqslip.", "--id", "c", "--private", "--actor", "Mira")
+    run("pin", "Some zqlore.", "--id", "lore")
+    assert "Is it dark? yes" in run("recall", "Mira", "--wait", 30)
+    run("fork", save := story.name + " save", "--at-event", "a")
+    run("edit", "a", "A zqnew line.", "--public")
+    run("retract", "c")
+    assert "Erased 1 event of Tom" in run("erase", "--actor", "Tom")
+    assert run("events") == "     2  a  A zqnew line.\n"
+    assert markers(run("recall", "Mira", "--as-of", 4)) == {"zqold", "zqslip"}
+    assert markers(run("recall", "Mira", name=save)) == {"zqold"}
+
+    run("rebuild", "Mira", "--everything")
+    run("sync", "Mira")
+    run("recall", "Mira", "--wait", 30)
+    wrong, junk = re.findall(r"^fact-\w+", run("memory", "Mira"), re.M)
+    run("correct", "Mira", wrong, "The zqtruth.")
+    run("forget", "Mira", junk)
+    run("unpin", "lore", "--erase")
+    assert re.findall(r"mira (has for|forgets)", run("pins")) == ["has for", "forgets"]
+
+    run("export", file := tmp_path / "file")
+    listed = run("memory", "Mira")
+    run("delete", "--yes")
+    run("import", "--story", story.name, name=str(file))
+    assert "The zqtruth.  (pinned)" in listed
+    assert re.findall("^fact.*", run("memory", "Mira"), re.M) == re.findall("^fact.*", listed, re.M)
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,6 @@
 import pytest
 
-from storymark import Conflict, InvalidInput
+from storymark import InvalidInput
 from storymark_producers.files import read_events
 from storymark_producers.importing import import_file
 
@@ -115,7 +115,26 @@ def test_a_bad_file_names_its_fault_and_stores_nothing(story, write, content, sa
     assert story.recall("Mira").position == 0
 
 
-def test_an_id_that_is_stored_with_other_content_is_named(story, write):
-    story.say("One.", id="a")
-    with pytest.raises(Conflict, match="'a' is the id of an event with other content"):
-        import_file(story.client, story.name, write('{"id": "a", "text": "Two."}'))
+def test_an_id_that_is_stored_with_other_content_is_edited(story, write):
+    story.append([{"id": id, "text": "Old.", "witnesses": ["Mira"]} for id in "abcd"])
+    story.retract("b")
+    story.erase("c")
+    file = write("\n".join(f'{{"id": "{id}", "text": "New."}}' for id in "abce"))
+    done = import_file(story.client, story.name, file)
+    assert (done.added, done.edited, done.duplicates) == (1, 1, 2)
+    assert [(e.id, e.text, e.witnesses) for e in story.events()] == [
+        ("a", "New.", None),
+        ("d", "Old.", ["Mira"]),
+        ("e", "New.", None),
+    ]
+
+
+def test_importing_a_script_again_undoes_no_revision(story, write):
+    file = write("MIRA: One.\nTOM: Two.\nMIRA: Three.")
+    import_file(story.client, story.name, file)
+    one, two, three = (event.id for event in story.events())
+    story.edit(one, text="First.")
+    story.retract(two)
+    story.erase(three)
+    assert import_file(story.client, story.name, file).duplicates == 3
+    assert [event.text for event in story.events()] == ["First."]

@@ -5,11 +5,7 @@ import random
 import pytest
 
 from storymark import Conflict
-from tests.support import Story, filler, in_redis, markers
-
-
-def known(recall):
-    return markers(recall.model_dump_json())
+from tests.support import Story, filler, in_redis, known, markers
 
 
 def test_a_whisper_stays_with_its_listener(story):
@@ -116,3 +112,32 @@ def test_no_prompt_and_no_recall_holds_a_marker_from_outside_its_view(story, mod
         assert shown | known(before) | known(after) <= allowed
     assert shown
     assert all([after.bookmarks, after.facts, after.insights])
+
+
+def test_a_group_stands_for_its_members_when_the_event_is_appended(story):
+    for name in ("Ann", "Bob"):
+        story.set_persona(name, groups=["The Guild"])
+    early = story.say("The zqearly plan.", "Cy", ["the guild"])
+    story.set_persona("Bob", "Sly.", groups=[])
+    story.set_persona("Dee", groups=["The Guild"])
+    story.say("The zqlate plan.", "Cy", ["The Guild"])
+    story.say("The guild zqspeaks to Cy alone.", "The Guild", ["Cy"])
+    story.edit(early, witnesses=["The Guild", "Eve"])
+    heard = {name: known(story.settled(name)) for name in ("Ann", "Bob", "Dee", "Eve")}
+    assert heard == {
+        "Ann": {"zqearly", "zqlate"},
+        "Bob": {"zqearly"},
+        "Dee": {"zqlate"},
+        "Eve": {"zqearly"},
+    }
+
+
+def test_a_character_cannot_be_made_a_group_or_a_group_a_character(story):
+    story.set_persona("Jack", "Serious.", aliases=["Ernest"], groups=["Club"])
+    for taken in ("Jack", "Ernest", "Algernon"):
+        with pytest.raises(Conflict, match=taken):
+            story.set_persona("Algernon", groups=[taken])
+    with pytest.raises(Conflict, match="is a group"):
+        story.set_persona("Club", "Stuffy.")
+    with pytest.raises(Conflict, match="Club"):
+        story.set_persona("Algernon", aliases=["Club"])

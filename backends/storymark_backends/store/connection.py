@@ -89,6 +89,14 @@ def _decode(reply: Any) -> Any:
 
 
 @cache
+def script_names() -> dict[str, str]:
+    """By the SHA-1 under which Redis's slow log lists each."""
+    found = (file.name for file in (files(__package__) / "lua").iterdir() if file.is_file())
+    names = [name.removesuffix(".lua") for name in found]
+    return {_script(name)[1]: name for name in names}
+
+
+@cache
 def _script(name: str) -> tuple[str, str]:
     """A script's source, after the shared files that it includes, and its SHA-1."""
     folder = files(__package__) / "lua"

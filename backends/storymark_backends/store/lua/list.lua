@@ -12,8 +12,10 @@ local items, ids = latest(view, args.kind, query), {}
 local live = live_versions(view, distinct(column(items, 'tag')))
 for _, item in ipairs(items) do
   local version = live[item.tag]
-  if version and version.tag ~= 'hidden'
-    and (version.number == item.number or not version.number and version.date == item.date and item.number == 0) then
+  local is_pin = version and not version.number and version.tag ~= 'hidden'
+  -- A correction is listed among the pins, but in a range it stands in for what it replaces.
+  if version and version.number == item.number
+    or is_pin and (args.first or item.number == 0 and version.date == item.date) then
     ids[#ids + 1] = item.tag
   end
 end

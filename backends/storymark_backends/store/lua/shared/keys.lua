@@ -24,7 +24,7 @@
 --
 -- storymark:story:{id}        only what was written to this story; a fork reads its lineage too
 --   (itself)          hash    name, head, records, lineage, family, cursors, spend
---   :keys             set     the names of the keys below, but for :dead:{position}
+--   :keys             set     the names of the keys below
 --   :log              hash    position -> entry. Not a stream, whose entries cannot be wiped
 --   :ids              hash    id of an event or pin -> "position:fingerprint"
 --   :revised          hash    position -> a mark for each revision of it, on any branch
@@ -42,7 +42,7 @@
 --   :remembered       list    the names of each view that has records
 --   :forks:head       zset    fork -> the last position that it reaches; :forks:records likewise
 --   :holders          hash    a cache: which ancestors have members in a set
---   :dead             zset    a cache: runs of members that are not live. :dead:{position} expires
+--   :dead             zset    a cache: runs of members that are not live. :dead:past expires
 --   :view:{key}       hash    names, cursors, its demand, its coverage, its failures
 --
 -- storymark:story:{id}:{set}:{scope}, where a scope is `public`, `seen:{name}` or `view:{key}`

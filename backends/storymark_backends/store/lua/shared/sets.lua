@@ -79,7 +79,7 @@ end
 -- Runs of dead members are remembered as "{set}\0{last}\0{first}", so that 10,000 rerolls are
 -- stepped over at once. Only a member that is put inside a run can change it.
 local function dead_runs(story)
-  return story.past and ':dead:' .. story.head .. ':' .. story.records or ':dead'
+  return story.past and ':dead:past' or ':dead'
 end
 
 local function dead_run_at(story, prefix, group, member)
@@ -93,10 +93,10 @@ local function dead_run_at(story, prefix, group, member)
 end
 
 local function add_dead_run(story, prefix, first, last)
-  local key = story.past and story.key .. dead_runs(story) or kept(story, ':dead')
+  local key = kept(story, dead_runs(story))
   call('ZREMRANGEBYLEX', key, '[' .. prefix .. first, '(' .. prefix .. last .. '\1')
   call('ZADD', key, 0, prefix .. last .. '\0' .. first)
-  if story.past then call('EXPIRE', key, PAST_SECONDS) end
+  if story.past then call('EXPIRE', key, PAST_SECONDS, 'NX') end
 end
 
 -- Returns the whole run that these members are part of, or nil if it is short and not known.
@@ -158,7 +158,8 @@ local function scan_segment(story, holder, set, query, found)
     if run_start then
       local low, high = run_start, reached
       if not forward then low, high = high, low end
-      local prefix = holder.id .. set .. '\0' .. (query.judged_for or '')
+      local when = story.past and story.head .. ' ' .. story.records .. ' ' or ''
+      local prefix = when .. holder.id .. set .. '\0' .. (query.judged_for or '')
       low, high = note_dead_run(story, prefix, group, low, high, run_length)
       reached = forward and high or low or reached
       size = math.max(size, math.min(run_length, DEAD_BATCH))
