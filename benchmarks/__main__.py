@@ -2,11 +2,14 @@ import argparse
 import sys
 from pathlib import Path
 
-from benchmarks import cost, quality, speed
+from benchmarks import changes, cost, quality, speed
 
 BENCHMARKS = {
     "append": ("Append, in batches of 100", speed.append),
     "recall": ("Recall over HTTP", speed.recall),
+    "forks": ("Forks, erasing, moving and deleting", changes.forks),
+    "history": ("Recall after many forks or rerolls", changes.history),
+    "edit": ("What an early edit leaves live", changes.edit),
     "locomo": ("LoCoMo evidence recall at 10, quotes alone", quality.locomo),
     "turns": ("Model cost of a turn", cost.turns),
     "coverage": ("Model cost of facts and insights for a whole story", cost.coverage),

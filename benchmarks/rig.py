@@ -29,9 +29,9 @@ class Rig:
     data_dir: Path
     model: ScriptedModel
 
-    def extend(self, story: str, events: Sequence[NewEvent]) -> None:
-        for start in range(0, len(events), MOST_EVENTS):
-            self.client.append(story, events[start : start + MOST_EVENTS])
+    def extend(self, story: str, events: Sequence[NewEvent], batch: int = MOST_EVENTS) -> None:
+        for start in range(0, len(events), batch):
+            self.client.append(story, events[start : start + batch])
 
 
 @contextmanager

@@ -22,6 +22,7 @@ from storymark_schemas.events import NewEvent
 BATCH = 100
 SIZES = (1_000, 10_000, 100_000)
 ROUNDS = 1000
+HELD_OUT = 3000
 
 
 def append(data: Path) -> Iterator[str]:
@@ -68,13 +69,11 @@ def append(data: Path) -> Iterator[str]:
 
 def recall(data: Path) -> Iterator[str]:
     talk = table_talk(data)
-    # Queries come from the last episode, which no story holds.
-    held_out = [e.text for e in talk[-3000:] if 25 < len(e.text) < 120]
-    queries = random.Random(0).sample(sorted(set(held_out)), 900)
+    queries = new_queries(talk)
     with rig(StandIn()) as it, _floor(it) as floor_port:
         for size in SIZES:
             story, path = f"s{size}", f"/v1/stories/s{size}/recall"
-            _live_in(it, story, [talk[n % (len(talk) - 3000)] for n in range(size)])
+            live_in(it, story, lines_of(talk, size))
             watch, floor = Stopwatch(it.port), Stopwatch(floor_port)
             ask = {"character": "Laura"}
             watch.post(path, ask)
@@ -91,13 +90,27 @@ def recall(data: Path) -> Iterator[str]:
                 )
 
 
-def _live_in(it: Rig, story: str, events: list[NewEvent]) -> None:
+def lines_of(talk: list[NewEvent], count: int) -> list[NewEvent]:
+    return [talk[n % (len(talk) - HELD_OUT)] for n in range(count)]
+
+
+def new_queries(talk: list[NewEvent]) -> list[str]:
+    """From the last episode, which no story holds."""
+    queries = sorted({e.text for e in talk[-HELD_OUT:] if 25 < len(e.text) < 120})
+    return random.Random(0).sample(queries, 900)
+
+
+def live_in(it: Rig, story: str, events: list[NewEvent]) -> None:
     """Give a character some twenty turns of memory, and wait until all is indexed."""
     it.client.set_persona(story, "Laura", "A ranger who haggles over every coin.")
     it.extend(story, events[:-100])
     for start in range(len(events) - 100, len(events), 5):
         it.extend(story, events[start : start + 5])
         it.client.recall(story, "Laura", "What now?", wait=WAIT)
+    until_quiet(it)
+
+
+def until_quiet(it: Rig) -> None:
     quiet = 0
     while quiet < 3:  # A shard that is being optimized has a copy beside it.
         time.sleep(1)

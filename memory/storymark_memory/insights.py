@@ -23,9 +23,11 @@ from storymark_schemas.records import (
 
 RELATED_FACTS = 3
 RELATED_INSIGHTS = 2
-# An insight inherits the sources of each one that it was shown. Unchecked, every insight would
-# soon rest on the story's opening, and one edit there would take them all.
+# An insight inherits the sources of all that it was shown. Unchecked, nearly every insight would
+# rest on the story's opening, and one edit there would take them all. So lines that are more than
+# NEAR positions back, once drawn on, sit out the next RESTING reflections.
 FEW_SOURCES = 4
+NEAR, RESTING = 300, 12
 
 
 class InsightReply(Reply):
@@ -36,6 +38,23 @@ class InsightReply(Reply):
 
 class Insights(Reply):
     insights: list[InsightReply]
+
+
+def rested(
+    related: Sequence[AnyRecord], span: Range, latest: Sequence[ReflectionRecord]
+) -> list[AnyRecord]:
+    """Of `related`, what the reflection on `span` may be shown, after the `latest` ones."""
+
+    def far(record: Record, span: Range) -> list[Range]:
+        edge = span[0] - NEAR
+        return [(first, min(last, edge)) for first, last in record.sources if first <= edge]
+
+    resting = [source for reflection in latest for source in far(reflection, reflection.range)]
+    return [
+        record
+        for record in related
+        if isinstance(record, Record) and not ranges.overlap(far(record, span), resting)
+    ]
 
 
 async def reflect(

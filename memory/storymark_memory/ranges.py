@@ -1,6 +1,6 @@
 """Sets of positions, kept as sorted ranges."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from storymark_schemas.records import Range
 
@@ -23,3 +23,7 @@ def gaps(ranges: Iterable[Range], end: int) -> list[Range]:
             found.append((reached + 1, first - 1))
         reached = last
     return found
+
+
+def overlap(some: Iterable[Range], others: Sequence[Range]) -> bool:
+    return any(a <= d and c <= b for a, b in some for c, d in others)

@@ -12,14 +12,14 @@ from storymark_memory.facts import MOST_FACTS, Chunk
 from storymark_memory.ranking import Found
 from storymark_memory.search import search
 from storymark_schemas.events import Event
-from storymark_schemas.records import AnyRecord, FactRecord, Range
+from storymark_schemas.records import AnyRecord, FactRecord, Range, ReflectionRecord
 
 T = TypeVar("T")
 
 LEAD_IN = 2
 HITS = 30
 REFLECTED_EVENTS = 100
-FEWEST_EVENT_TOKENS = 5
+PAGE = 100
 LONGEST_EVENT = 4
 """In chunks. An event is never split, so this is what keeps a prompt within a context."""
 
@@ -52,13 +52,17 @@ class Reader:
 
     async def fitting(self, within: Range, *, from_end: bool = False) -> tuple[list[Event], bool]:
         """One chunk's worth of events from either end of a range, and whether that is all of it."""
-        limit = min(self.chunk_tokens // FEWEST_EVENT_TOKENS, 500)
-        events = await self.events(within, limit + 1, from_end=from_end)
-        if from_end:
-            taken = text.take_last(events[-limit:], self.chunk_tokens)
-        else:
-            taken = text.take(events[:limit], self.chunk_tokens)
-        return taken, len(taken) == len(events)
+        (first, last), events = within, list[Event]()
+        while True:
+            page = await self.events((first, last), PAGE, from_end=from_end)
+            events = page + events if from_end else events + page
+            taken = (text.take_last if from_end else text.take)(events, self.chunk_tokens)
+            if len(page) < PAGE or len(taken) < len(events):
+                return taken, len(taken) == len(events)
+            if from_end:
+                last = page[0].position - 1
+            else:
+                first = page[-1].position + 1
 
     async def chunk(self, gap: Range, *, from_end: bool = False) -> Chunk:
         events, whole = await self.fitting(gap, from_end=from_end)
@@ -83,6 +87,11 @@ class Reader:
                 return (first, last), found
             too_many = found[MOST_FACTS].position if len(found) > MOST_FACTS else first
             last = (first + last) // 2 if listed.next else max(first, min(last, too_many) - 1)
+
+    async def reflections(self, before: int, limit: int) -> list[ReflectionRecord]:
+        views = self.backends.store.views
+        listed = await views.latest(self.view, "reflection", limit, within=(1, before))
+        return [record for record in listed.records if isinstance(record, ReflectionRecord)]
 
     async def memories(self, ids: Sequence[str], kind: type[T]) -> list[T]:
         return [record for record in await self._memories(ids) if isinstance(record, kind)]

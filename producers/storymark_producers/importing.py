@@ -11,7 +11,7 @@ from storymark_schemas.errors import Conflict, InvalidInput, NotFound
 from storymark_schemas.events import NewEvent
 from storymark_schemas.stories import Restored
 
-BATCH_EVENTS = 500
+BATCH_EVENTS = 200
 BATCH_CHARACTERS = 500_000
 
 Batch = list[tuple[NewEvent, bool]]

@@ -89,6 +89,9 @@ async def _reflect(steps: Steps, state: PassState, span: Range, new: Sequence[Fa
     reader = steps.reader
     words = " ".join(fact.text for fact in new)
     related = await reader.related(words, "fact", "insight") if new else []
+    if related and span[0] > insights.NEAR:
+        latest = await reader.reflections(span[0], insights.RESTING)
+        related = insights.rested(related, span, latest)
 
     async def step(model: Model) -> list[Record]:
         reflection, made = await insights.reflect(

@@ -54,7 +54,8 @@ class Connection:
                 try:
                     reply = await self.redis.evalsha(sha, 0, argv, *blobs)
                 except exceptions.NoScriptError:
-                    reply = await self.redis.eval(source, 0, argv, *blobs)
+                    await self.redis.script_load(source)
+                    continue
                 # A script with much to do stops at its bound, so that it never holds Redis long.
                 if reply != b'"again"':
                     return _decode(reply)

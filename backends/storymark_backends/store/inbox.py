@@ -14,7 +14,7 @@ from storymark_schemas.fields import fold
 
 INBOX = ROOT + "inbox"
 DEAD_LETTERS = INBOX + ":dead"
-BATCH = 200
+BATCH = 100
 BLOCK_MS = 2000
 
 

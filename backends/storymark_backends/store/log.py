@@ -13,7 +13,7 @@ from storymark_schemas.fields import fold
 from storymark_schemas.pins import Pin
 from storymark_schemas.records import memory_id
 
-PAGE = 250
+PAGE = 125
 
 _TAKEN = {
     "event": "{id!r} is the id of an entry with other content",

@@ -16,8 +16,8 @@ from storymark_schemas.errors import InvalidInput, Unavailable
 from storymark_schemas.fields import fold
 from storymark_schemas.stories import Restored
 
-RECORDS = 100
-LINES, BYTES = 200, 2**20
+RECORDS = 50
+LINES, BYTES = 50, 2**20
 SLOW_LINE = 6
 """As many plain events take about as long to store as any other line."""
 PATIENCE_MS = 600_000

@@ -14,7 +14,7 @@ from storymark_schemas.fields import fold
 
 What = Literal["event", "pin"]
 
-ERASE_BATCH = 10
+ERASE_BATCH = 5
 
 
 class Revisions:

@@ -65,7 +65,7 @@ local args = cjson.decode(ARGV[1])
 local ROOT = 'storymark:'
 
 -- A unit of work is about one member of a set read or written: a microsecond or two.
-local WORK_BOUND, AGAIN = 1000, {}
+local WORK_BOUND, AGAIN = 400, {}
 local work = 0
 
 -- Call this where progress has just been stored. Past its bound a script stops, and the caller runs
