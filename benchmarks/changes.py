@@ -44,7 +44,8 @@ def forks(data: Path) -> Iterator[str]:
         file, first = Path(folder, "export"), client.events("s100000", limit=1)[0].id
         yield f"export, 100,000 events   {_ms(_timed(lambda: client.export('s100000', file)))}"
         yield f"its import               {_ms(_timed(lambda: client.restore('moved', file)))}"
-        yield f"edit                     {_ms(_timed(lambda: client.edit('s100000', first, text='x')))}"
+        edited = _timed(lambda: client.edit("s100000", first, text="x"))
+        yield f"edit                     {_ms(edited)}"
         yield f"erase, under 300 forks   {wiped(lambda: client.erase('s100000', first))}"
         theirs = sum(event.actor == "Orion" for event in lines_of(talk, 100_000))
         yield f"erase an actor's {theirs:,}   {wiped(lambda: client.erase_actor('moved', 'Orion'))}"
@@ -97,7 +98,8 @@ def history(data: Path) -> Iterator[str]:
             medians = {name: median(times[name] for times in rounds) for name in paths}
             for name, seconds in medians.items():
                 yield f"{label:<10}{name:<16}{_ms(seconds)}  {seconds / medians['plain']:.2f} x"
-        yield f"a fork's first recall: {_ms(median(firsts[:10]))} near the root, {_ms(median(firsts[-10:]))} at {NESTED} deep"
+        near, far = median(firsts[:10]), median(firsts[-10:])
+        yield f"a fork's first recall: {_ms(near)} near the root, {_ms(far)} at {NESTED} deep"
         yield longest()
 
 
@@ -139,7 +141,9 @@ def _longest_script(it: Rig) -> Iterator[Callable[[], str]]:
         microseconds, name = max(by_sha, default=(0, "none over 1 ms"))
         total = connection.info("commandstats")["cmdstat_evalsha"]["calls"]
         over = sum(us > 5000 for us, _ in by_sha)
-        return f"longest of {total:,} scripts {_ms(microseconds / 10**6)} ({name}); {over} over 5 ms"
+        return (
+            f"longest of {total:,} scripts {_ms(microseconds / 10**6)} ({name}); {over} over 5 ms"
+        )
 
     yield longest
 

@@ -4,6 +4,8 @@ import threading
 import pytest
 
 from benchmarks.scripted import Raw
+from storymark_memory.insights import rested
+from storymark_schemas.records import FactRecord, ReflectionRecord
 from tests.support import echo, filler, script, until
 
 
@@ -245,3 +247,14 @@ def test_every_schema_is_one_that_strict_providers_take(story, model):
         for part in (schema, *schema["$defs"].values()):
             assert part["additionalProperties"] is False
             assert part["required"] == list(part["properties"])
+
+
+def test_distant_lines_that_a_reflection_drew_on_sit_out_the_next():
+    def fact(first, last):
+        return FactRecord(
+            id=f"fact-{first}", text="A fact.", position=last, sources=[(first, last)], date=last
+        )
+
+    opening, other, near = fact(1, 50), fact(51, 100), fact(800, 850)
+    before = ReflectionRecord.model_construct(range=(851, 900), sources=[(1, 50), (800, 900)])
+    assert rested([opening, other, near], (901, 950), [before]) == [other, near]

@@ -17,7 +17,7 @@ from storymark_backends.index.adapter import INTEGERS, KEYWORDS, TENANT, Point, 
 from storymark_backends.index.embedded import EmbeddedAdapter
 from storymark_backends.index.points import point_id
 from storymark_backends.index.server import ServerAdapter
-from storymark_backends.store.views import Segment
+from storymark_backends.store.views import Lineage
 from tests.qdrant_stand_in import qdrant_stand_in
 from tests.support import Story, filler, markers, settings_for
 
@@ -79,10 +79,8 @@ async def contract(adapter):
             point(story, 45, "map", story="other", born=6, number=0),
         ]
     )
-    assert sorted(await refs("map", branch=[Segment("old", 5, 6, 1), Segment("new", 6, 6, 0)])) == [
-        40,
-        44,
-    ]
+    branch = Lineage(cut=[("old", 5, 6)], whole=["new"])
+    assert sorted(await refs("map", branch=branch)) == [40, 44]
     await adapter.delete(Where(story, beyond=("old", 2)))
     await adapter.delete_points([point_id(story, 40), point_id("never", "stored")])
     assert sorted(await refs("map")) == [41, 42, 44, 45]

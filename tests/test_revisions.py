@@ -121,6 +121,22 @@ def test_rerolled_replies_crowd_out_nothing(story):
     assert [e.position for e in recall.quotes] == [e.position for e in recall.recent] == [1]
 
 
+@pytest.mark.parametrize("kept_for", [0, 3, 50])
+def test_as_of_sees_each_reroll_for_as_long_as_it_stood(story, kept_for):
+    standing = [story.say("The dragon sleeps.")]
+    by_position = [[], list(standing)]
+    for n in range(80 + kept_for):
+        if n < 80:
+            standing.append(story.say(f"Take {n}."))
+            by_position.append(list(standing))
+        if n >= kept_for:
+            story.retract(standing.pop(1))
+            by_position.append(list(standing))
+    assert [event.id for event in story.recall("Mira").recent] == standing
+    for position, ids in enumerate(by_position):
+        assert [event.id for event in story.recall("Mira", as_of=position).recent] == ids[-10:]
+
+
 def test_as_of_gives_what_could_be_recalled_then_and_leaves_no_demand(story, model):
     model.script = script(Facts=facts_of_lines)
     story.declare("Tom", WHERE)

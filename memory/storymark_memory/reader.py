@@ -41,7 +41,11 @@ class Reader:
     @property
     def seen(self) -> Branch:
         """The branch, with room for what this pass has committed since it began."""
-        return self.branch and [*self.branch[:-1], self.branch[-1]._replace(records=2**53)]
+        if not self.branch:
+            return None
+        own = self.view.story
+        cut = [s._replace(records=2**53) if s.story == own else s for s in self.branch.cut]
+        return self.branch.model_copy(update={"cut": cut})
 
     async def events(self, within: Range, limit: int, *, from_end: bool = False) -> list[Event]:
         events = await self.backends.store.views.events(self.view, within, limit, from_end=from_end)

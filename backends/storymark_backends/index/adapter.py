@@ -16,9 +16,6 @@ KEYWORDS = ("story", "scope", "actor", "kind")
 INTEGERS = ("position", "born", "number", "until")
 RETURNED = ["ref", "embedded"]
 
-# Each exact cut slows a search. Past these few, Redis alone drops what a story may not see.
-EXACT_CUTS = 4
-
 
 @dataclass(frozen=True)
 class Point:
@@ -84,7 +81,7 @@ def build_filter(qdrant: Any, where: Where) -> Any:
         return qdrant.FieldCondition(key=key, range=kind(gte=first, lte=last))
 
     def seen_of(segment: Segment) -> Any:
-        story, head, records, _ = segment
+        story, head, records = segment
         return qdrant.Filter(
             must=[equals("story", story), between("born", 0, head), between("number", 0, records)],
             must_not=[between("until", 0, head)],
@@ -92,9 +89,7 @@ def build_filter(qdrant: Any, where: Where) -> Any:
 
     must = [equals(TENANT, where.family)]
     if where.branch:
-        by_unseen = sorted(where.branch, key=lambda segment: -segment.unseen)
-        cut = [segment for segment in by_unseen[:EXACT_CUTS] if segment.unseen]
-        whole = [segment.story for segment in by_unseen[len(cut) :]]
+        cut, whole = where.branch.cut, where.branch.whole
         parts = [*map(seen_of, cut), *([any_of("story", whole)] if whole else [])]
         must.append(parts[0] if len(parts) == 1 else qdrant.Filter(should=parts))
     if where.scopes and len(where.or_scopes) > 1:

@@ -46,11 +46,16 @@ class Segment(NamedTuple):
     story: str
     head: int
     records: int
-    unseen: int
-    """Roughly how many of its points are beyond that, or dead."""
 
 
-Branch = list[Segment] | None
+class Lineage(BaseModel):
+    """The points that a story can see: those of some stories up to a cut, and of others all."""
+
+    cut: list[Segment]
+    whole: list[str]
+
+
+Branch = Lineage | None
 """None where a story can see all of its family's points."""
 
 

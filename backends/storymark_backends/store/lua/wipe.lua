@@ -81,6 +81,7 @@ local function free()
   end
   publish_wiped(story, 'cut', -1)
   call('DEL', story.key)
+  call('HDEL', story.family.key, id)
   if story.depth == 1 then
     local family = story.family.key
     call('UNLINK', family, family .. ':feed', family .. ':unembedded', family .. ':erasures')

@@ -67,7 +67,7 @@ local function file_entry(story, position, entry)
   if entry.target or entry.kind == 'retraction' then
     story.family.revised = true
     call('HSET', story.family.key, 'revised', 1)
-    call('HINCRBY', story.key, 'revisions', 1)
+    call('HINCRBY', story.family.key, story.id, 1)  -- What it revises is now unseen too.
   end
   if entry.target or entry.pins and entry.seen then
     for _, scope in ipairs(noted_in(entry)) do call('ZADD', kept(story, ':noted' .. scope), 0, at) end

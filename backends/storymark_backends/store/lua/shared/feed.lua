@@ -14,6 +14,7 @@ end
 -- For new text, which also waits for its vectors.
 local function publish_new(story, table_name, first, last)
   local id
+  call('HINCRBY', story.family.key, story.id, last - first + 1)
   for start = first, last, FEED_BATCH do
     local stop = math.min(start + FEED_BATCH - 1, last)
     id = publish(story, table_name, start, stop)

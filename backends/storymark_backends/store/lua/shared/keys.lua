@@ -17,7 +17,8 @@
 --   celery:*                  the Celery queue
 --
 -- storymark:family:{id}       a story and all its forks; the id is the first one's
---   (itself)          hash    counts of erasures and wipes; whether it has revisions, pins, forks
+--   (itself)          hash    counts of erasures and wipes; whether it has revisions, pins,
+--                             forks; story id -> how much was written to it
 --   :feed             stream  each range written to a story's :log, :records or :vectors, in order
 --   :unembedded       zset    "story table first last" -> when it was written
 --   :erasures         list    for each: the event's story and position, and who had witnessed it

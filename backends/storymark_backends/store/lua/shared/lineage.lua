@@ -13,7 +13,7 @@ local function story_by_id(id)
   local key = ROOT .. 'story:' .. id
   local fields = call('HMGET', key, 'head', 'records', 'lineage', 'family', 'name', 'noted', 'cast')
   local family_key = ROOT .. 'family:' .. (fields[4] or id)
-  local family = call('HMGET', family_key, 'erasures', 'revised', 'pinned')
+  local family = call('HMGET', family_key, 'erasures', 'revised', 'pinned', 'forked', 'embedder')
   return {
     id = id,
     key = key,
@@ -32,6 +32,8 @@ local function story_by_id(id)
       erasures = tonumber(family[1]) or 0,
       revised = family[2],
       pinned = family[3],
+      forked = family[4],
+      embedder = family[5],
     },
   }
 end
@@ -115,18 +117,30 @@ local function find_ids(story, ids)
   return found, owners
 end
 
--- What an index needs in order to search one story of its family, as JSON: each segment's id and
--- cuts, and how much it holds that the story may not see. Null if it can see everything.
+-- Each exact cut slows a search. Past these few, Redis alone drops what a story may not see.
+local EXACT_CUTS = 4
+
+-- What an index needs in order to search one story of its family, as JSON: the segments that hold
+-- most that it may not see, with their cuts, and the ids of the rest. Null if it sees everything.
 local function branch_of(story)
-  if not (story.past or story.family.revised or call('HEXISTS', story.family.key, 'forked') == 1) then
-    return 'null'
-  end
-  local rows = {}
-  for i = 1, story.depth do
+  if not (story.past or story.family.revised or story.family.forked) then return 'null' end
+  local ids, worst, below = {}, {}, 0
+  for i = 1, story.depth do ids[i] = segment(story, i).id end
+  for i, size in ipairs(call('HMGET', story.family.key, unpack(ids))) do
     local holder = segment(story, i)
-    local sizes = call('HMGET', holder.key, 'head', 'records', 'revisions')
-    local unseen = (sizes[1] or 0) - holder.head + (sizes[2] or 0) - holder.records + (sizes[3] or 0)
-    rows[i] = string.format('["%s",%d,%d,%d]', holder.id, holder.head, holder.records, unseen)
+    local reach = holder.head + holder.records
+    local unseen, at = (size or 0) - (reach - below), #worst + 1
+    while at > 1 and worst[at - 1].unseen < unseen do at = at - 1 end
+    if unseen > 0 and at <= EXACT_CUTS then
+      table.insert(worst, at, {i = i, unseen = unseen})
+      worst[EXACT_CUTS + 1] = nil
+    end
+    below = reach
   end
-  return array(rows)
+  table.sort(worst, function(a, b) return a.i > b.i end)
+  for j, row in ipairs(worst) do
+    local holder = segment(story, row.i)
+    worst[j] = string.format('["%s",%d,%d]', table.remove(ids, row.i), holder.head, holder.records)
+  end
+  return string.format('{"cut":%s,"whole":%s}', array(worst), strings(ids))
 end

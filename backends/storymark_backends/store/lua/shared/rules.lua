@@ -24,10 +24,11 @@ local function is_erased(marks)
   return marks and marks:sub(1, 1) == '!'
 end
 
--- By place: the position of the entry that an event or pin now reads as, or false if it is gone.
+-- By place: the position of the entry that an event or pin now reads as, or false if it is gone;
+-- and that of its last revision.
 local function versions(story, places)
-  story.versions = story.versions or {}
-  local known, unknown = story.versions, {}
+  story.versions = story.versions or {known = {}, revised = {}}
+  local known, revised, unknown = story.versions.known, story.versions.revised, {}
   for _, place in ipairs(places) do
     if known[place] == nil then known[place], unknown[#unknown + 1] = place, place end
   end
@@ -35,9 +36,10 @@ local function versions(story, places)
     if marks then
       local position, flag = last_mark(story, marks)
       known[unknown[i]] = not is_erased(marks) and flag ~= 'r' and (position or unknown[i])
+      revised[unknown[i]] = position
     end
   end
-  return known
+  return known, revised
 end
 
 -- The entries at these places as they now read, without those that are gone.
@@ -115,10 +117,11 @@ end
 
 local function judge_events(view)
   return function(items)
-    local current, edited, edits = versions(view.story, column(items, 'place')), {}, {}
+    local current, revised = versions(view.story, column(items, 'place'))
+    local edited, edits = {}, {}
     for _, item in ipairs(items) do
       local position = current[item.place]
-      item.live = position and true
+      item.live, item.died = position and true, revised[item.place]
       if position and position ~= item.place then
         edited[#edited + 1], edits[#edits + 1] = item, position
       end
@@ -131,15 +134,18 @@ end
 
 local function judge_pins(story)
   return function(items)
-    local current = versions(story, column(items, 'place'))
-    for _, item in ipairs(items) do item.live = current[item.place] == item.date end
+    local current, revised = versions(story, column(items, 'place'))
+    for _, item in ipairs(items) do
+      item.live, item.died = current[item.place] == item.date, revised[item.place]
+    end
   end
 end
 
 local function judge_records(story)
   return function(items)
     for i, marks in ipairs(fetch(story, 'killed', column(items, 'number'))) do
-      items[i].live = not (marks and last_mark(story, marks))
+      items[i].died = marks and last_mark(story, marks)
+      items[i].live = not items[i].died
     end
   end
 end

@@ -76,38 +76,47 @@ local function holders_of_groups(story, set, ids)
   return found
 end
 
--- Runs of dead members are remembered as "{set}\0{last}\0{first}", so that 10,000 rerolls are
--- stepped over at once. Only a member that is put inside a run can change it.
-local function dead_runs(story)
-  return story.past and ':dead:past' or ':dead'
-end
-
-local function dead_run_at(story, prefix, group, member)
-  local run = call('ZRANGEBYLEX', story.key .. dead_runs(story),
+-- Runs of dead members are remembered as "{set}\0{last}\0{first}\0{life}", so that 10,000 rerolls
+-- are stepped over at once. No member was live more than `life` positions after its place. Only a
+-- member that is put inside a run can change it.
+local function dead_run_at(key, prefix, group, member)
+  local run = call('ZRANGEBYLEX', key,
     '[' .. prefix .. member, '(' .. prefix .. group .. ':', 'LIMIT', 0, 1)[1]
   if not run then return end
-  local last, first = run:sub(#prefix + 1):match('(%Z*)%z(.*)')
+  local last, first, life = run:sub(#prefix + 1):match('(%Z*)%z(%Z*)%z(.*)')
   if first:sub(#group + 1, #group + ORDER) <= member:sub(#group + 1, #group + ORDER) then
-    return first, last
+    return {first = first, last = last, life = tonumber(life), stored = run}
   end
 end
 
-local function add_dead_run(story, prefix, first, last)
-  local key = kept(story, dead_runs(story))
+local function add_dead_run(story, prefix, first, last, life)
+  local key = kept(story, story.past and ':dead:past' or ':dead')
   call('ZREMRANGEBYLEX', key, '[' .. prefix .. first, '(' .. prefix .. last .. '\1')
-  call('ZADD', key, 0, prefix .. last .. '\0' .. first)
+  call('ZADD', key, 0, prefix .. last .. '\0' .. first .. '\0' .. life)
   if story.past then call('EXPIRE', key, PAST_SECONDS, 'NX') end
 end
 
--- Returns the whole run that these members are part of, or nil if it is short and not known.
-local function note_dead_run(story, prefix, group, first, last, length)
-  local low_first, low_last = dead_run_at(story, prefix, group, first)
-  local _, high_last = dead_run_at(story, prefix, group, last)
-  if low_last and low_last == high_last then return low_first, low_last end
-  if length < LONG_RUN and not low_last and not high_last then return end
-  add_dead_run(story, prefix, low_first or first, high_last or last)
-  spend(length * 3)
-  return low_first or first, high_last or last
+-- Widens `run` to the whole one that it is part of, and stores that unless it is short.
+local function note_dead_run(story, prefix, group, run)
+  local key = story.key .. (story.past and ':dead:past' or ':dead')
+  if story.past then prefix = story.head .. ' ' .. story.records .. ' ' .. prefix end
+  local low = dead_run_at(key, prefix, group, run.first)
+  local high = dead_run_at(key, prefix, group, run.last)
+  if low then run.first, run.life = low.first, math.max(run.life, low.life) end
+  if high then run.last, run.life = high.last, math.max(run.life, high.life) end
+  if low and high and low.last == high.last then return end
+  if run.length < LONG_RUN and not low and not high then return end
+  add_dead_run(story, prefix, run.first, run.last, run.life)
+  spend(run.length * 3)
+end
+
+-- How far a read of the past may jump from `member`, over what is dead now and was dead by then.
+local function long_dead(story, prefix, group, member, forward)
+  local run = dead_run_at(story.key .. ':dead', prefix, group, member)
+  if not run or parse(member, group).place + run.life > story.head then return member end
+  if not forward then return run.first end
+  local dead_to = story.head - run.life
+  return parse(run.last, group).place <= dead_to and run.last or group .. pad(dead_to) .. ':'
 end
 
 local function put(story, set, member, id)
@@ -116,13 +125,13 @@ local function put(story, set, member, id)
   call('ZADD', key, 0, member)
   if id then call('ZADD', key, 0, '#' .. id) end
   local prefix = story.id .. set .. '\0'
-  local first, last = dead_run_at(story, prefix, group, member)
-  if first then
-    call('ZREM', story.key .. ':dead', prefix .. last .. '\0' .. first)
-    local below = call('ZREVRANGEBYLEX', key, '(' .. member, '[' .. first, 'LIMIT', 0, 1)[1]
-    local above = call('ZRANGEBYLEX', key, '(' .. member, '[' .. last, 'LIMIT', 0, 1)[1]
-    if below then add_dead_run(story, prefix, first, below) end
-    if above then add_dead_run(story, prefix, above, last) end
+  local run = dead_run_at(story.key .. ':dead', prefix, group, member)
+  if run then
+    call('ZREM', story.key .. ':dead', run.stored)
+    local below = call('ZREVRANGEBYLEX', key, '(' .. member, '[' .. run.first, 'LIMIT', 0, 1)[1]
+    local above = call('ZRANGEBYLEX', key, '(' .. member, '[' .. run.last, 'LIMIT', 0, 1)[1]
+    if below then add_dead_run(story, prefix, run.first, below, run.life) end
+    if above then add_dead_run(story, prefix, above, run.last, run.life) end
   end
 end
 
@@ -132,7 +141,7 @@ local function scan_segment(story, holder, set, query, found)
   local from = '(' .. (query.before or group .. pad(last + 1))
   local to = '[' .. group .. pad(query.first or 0)
   if forward then from, to = to, from end
-  local wanted, size, run_start, run_length = query.limit, query.limit, nil, 0
+  local wanted, size, run = query.limit, query.limit, nil
   while true do
     local members = call(forward and 'ZRANGEBYLEX' or 'ZREVRANGEBYLEX', key, from, to,
       'LIMIT', '0', size)
@@ -146,23 +155,23 @@ local function scan_segment(story, holder, set, query, found)
     if query.judge and story.family.revised then query.judge(shown) end
     for _, item in ipairs(items) do
       if item.live then
-        found[#found + 1], wanted, run_start, run_length = item, wanted - 1, nil, 0
+        found[#found + 1], wanted, run = item, wanted - 1, nil
         if wanted == 0 then return end
       else
-        run_start, run_length = run_start or item.member, run_length + 1
+        run = run or {first = item.member, last = item.member, length = 0, life = 0}
+        run[forward and 'last' or 'first'], run.length = item.member, run.length + 1
+        run.life = math.max(run.life, (item.died or 0) - item.place)
       end
     end
     if #members < size then return end
     local reached = members[#members]
     size = math.max(wanted, 2)
-    if run_start then
-      local low, high = run_start, reached
-      if not forward then low, high = high, low end
-      local when = story.past and story.head .. ' ' .. story.records .. ' ' or ''
-      local prefix = when .. holder.id .. set .. '\0' .. (query.judged_for or '')
-      low, high = note_dead_run(story, prefix, group, low, high, run_length)
-      reached = forward and high or low or reached
-      size = math.max(size, math.min(run_length, DEAD_BATCH))
+    if run then
+      local prefix = holder.id .. set .. '\0' .. (query.judged_for or '')
+      note_dead_run(story, prefix, group, run)
+      reached = forward and run.last or run.first
+      if story.past then reached = long_dead(story, prefix, group, reached, forward) end
+      size = math.max(size, math.min(run.length, DEAD_BATCH))
     end
     from = '(' .. reached
   end
@@ -186,7 +195,7 @@ end
 -- Up to `limit` live members of `set`, latest first, or else `forward`. The query may also have
 --   first, last, before   bounds: two places, or a member
 --   group, holders        one group, and what `holders_of_groups` said of it
---   judge                 a function that sets `live` on each of some members
+--   judge                 a function that sets `live` on some members, and when each `died`
 --   judged_for            a view's key, where another view could judge otherwise
 --   appended              that each member is in the segment that owns its place
 local function scan(story, set, query)
@@ -226,7 +235,8 @@ local function count(story, set, first)
     return total
   end
   local low = owner(story, 'head', first)
-  if story.past or story.depth - low < 3 then return between(low, story.depth) end
+  if story.past then return between(low, owner(story, 'head', story.head)) end
+  if story.depth - low < 3 then return between(low, story.depth) end
   return between(story.depth, story.depth)
     + inherited(story, first .. set, function() return between(low, story.depth - 1) end)
 end
