@@ -1,4 +1,4 @@
-"""What every benchmark runs on: a fresh `storymark serve` with default settings."""
+"""What every benchmark runs on: a fresh `storymark serve`, without caps or a pass interval."""
 
 import json
 import socket
@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import httptools
 
@@ -19,6 +20,11 @@ from storymark_backends.settings import Settings
 from storymark_schemas.events import MOST_EVENTS, NewEvent
 
 WAIT = 3600
+UNLIMITED: dict[str, Any] = {
+    "tokens_per_day": 10**13,
+    "story_tokens_per_day": 10**13,
+    "pass_interval": 0,
+}
 
 
 @dataclass
@@ -44,6 +50,7 @@ def rig(script: Script | None = None) -> Iterator[Rig]:
             data_dir=folder,
             model="stand-in" if script else None,
             base_url=model.url,
+            **UNLIMITED,
         )
         redis_url = stack.enter_context(embedded_redis(settings))
         url = stack.enter_context(background(settings)).url

@@ -17,7 +17,9 @@ class Call:
     @property
     def job(self) -> str:
         """Proposal, Answers, Facts or Insights."""
-        return str(self.body["response_format"]["json_schema"]["name"])
+        if schema := self.body.get("response_format", {}).get("json_schema"):
+            return str(schema["name"])
+        return str(re.findall(r'"title": "(\w+)"', self.body["messages"][0]["content"])[-1])
 
     @property
     def task(self) -> str:
@@ -49,6 +51,7 @@ class Raw:
 
     status: int
     body: object
+    headers: dict[str, str] = field(default_factory=dict)
 
 
 Script = Callable[[Call], object]
@@ -90,15 +93,20 @@ def json_server(answer: Callable[[str, str, Any], Raw]) -> Iterator[str]:
                 self.send_response(reply.status)
                 self.send_header("Content-Type", "application/json")
                 self.send_header("Content-Length", str(len(content)))
+                for name, value in reply.headers.items():
+                    self.send_header(name, value)
                 self.end_headers()
                 self.wfile.write(content)
 
-        do_GET = do_PUT = do_POST
+        do_GET = do_DELETE = do_PUT = do_POST
 
         def log_message(self, *_: object) -> None:
             pass
 
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+    class Server(ThreadingHTTPServer):
+        request_queue_size = 128
+
+    with Server(("127.0.0.1", 0), Handler) as server:
         threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
         try:
             yield f"http://127.0.0.1:{server.server_port}"

@@ -7,9 +7,13 @@ if TYPE_CHECKING:
     from storymark_producers.client import AsyncClient, Client
     from storymark_schemas.errors import (
         Conflict,
+        Forbidden,
         InvalidInput,
         NotFound,
         StorymarkError,
+        TooLarge,
+        TooMany,
+        Unauthorized,
         Unavailable,
     )
 
@@ -17,9 +21,13 @@ __all__ = [
     "AsyncClient",
     "Client",
     "Conflict",
+    "Forbidden",
     "InvalidInput",
     "NotFound",
     "StorymarkError",
+    "TooLarge",
+    "TooMany",
+    "Unauthorized",
     "Unavailable",
 ]
 

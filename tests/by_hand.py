@@ -9,7 +9,7 @@ from storymark import AsyncClient
 from storymark_api.app import create_app
 from storymark_backends.backends import open_backends
 from storymark_backends.model import Gateway
-from storymark_schemas.errors import LeaseLost
+from storymark_schemas.errors import HandBack
 from storymark_workers.embedding import embed
 from storymark_workers.passes import run_pass
 
@@ -31,8 +31,9 @@ class ByHand:
     def __init__(self, settings, runner):
         self.run, self._stack, self._pass = runner.run, AsyncExitStack(), None
         self.backends = self.run(self._stack.enter_async_context(open_backends(settings, "api")))
+        self._embedder = self.backends.index.embedder.id
         self._gateway = HeldGateway(settings, settings.model)
-        self._stack.push_async_callback(self._gateway.close)
+        self._stack.push_async_callback(self._gateway.aclose)
         app = create_app()
         app.state.backends = self.backends
         self._client = AsyncClient()
@@ -48,7 +49,8 @@ class ByHand:
         return self.run(self._step())
 
     def embed(self):
-        if job := self.run(self.backends.store.work.claim("embed", 600)):
+        self.run(self.backends.store.workers.announce("by hand", self._embedder))
+        if job := self.run(self.backends.store.work.claim("embed", self._embedder)):
             self.run(embed(self.backends, job))
         return bool(job)
 
@@ -68,7 +70,7 @@ class ByHand:
         self._gateway.held = held = asyncio.Future()
         if self._pass:
             self._gateway.released.set()
-        elif job := await self.backends.store.work.claim("pass", 600):
+        elif job := await self.backends.store.work.claim("pass", self._embedder):
             self._pass = asyncio.create_task(self._run_pass(job))
         else:
             return False
@@ -79,6 +81,6 @@ class ByHand:
         return True
 
     async def _run_pass(self, job):
-        with suppress(LeaseLost):
+        with suppress(HandBack):
             await run_pass(self.backends, self._gateway, job)
-        await self.backends.store.work.release(job, failed=False)
+        await self.backends.store.work.release(job)

@@ -21,6 +21,10 @@ def qdrant_stand_in(requests):
         match method, rest:
             case "GET", "exists":
                 return {"exists": local.collection_exists(name)}
+            case "GET", "":
+                return local.get_collection(name)
+            case "DELETE", "":
+                return local.delete_collection(name)
             case "PUT", "":
                 config = models.CreateCollection(**body)
                 return local.collection_exists(name) or local.create_collection(
@@ -46,7 +50,10 @@ def qdrant_stand_in(requests):
         name, _, rest = path.removeprefix("/collections/").partition("/")
         requests.append((method, path, body))
         with lock, warnings.catch_warnings(action="ignore"):
-            result = to_jsonable_python(route(method, name, rest, body))
+            try:
+                result = to_jsonable_python(route(method, name, rest, body))
+            except ValueError as error:
+                return Raw(400 if local.collection_exists(name) else 404, {"error": str(error)})
         return Raw(200, {"result": result, "status": "ok", "time": 0})
 
     with json_server(answer) as url:

@@ -115,6 +115,7 @@ def settings_for(folder, model=None, **more):
         for name, field in Settings.model_fields.items()
     }
     values |= {"data_dir": folder, "cache_dir": Settings().cache_dir}
+    values |= {"pass_interval": 0, "drain_seconds": 1}  # Their own tests set them.
     if model:
         values |= {"model": "scripted", "base_url": model.url}
     return Settings.model_construct(**values | more)

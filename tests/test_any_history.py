@@ -249,7 +249,7 @@ def test_memory_agrees_with_the_oracle(tmp_path, own_model, monkeypatch, tiny):
     own_model.script = repeats_everything
     if tiny:
         in_tiny_steps(monkeypatch)
-    base = settings_for(tmp_path, own_model, chunk_tokens=100)
+    base = settings_for(tmp_path, own_model, chunk_tokens=100, lease_seconds=600)
     with embedded_redis(base) as url, asyncio.Runner() as runner:
         it = ByHand(base.model_copy(update={"redis_url": url}), runner)
         try:

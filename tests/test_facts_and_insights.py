@@ -161,7 +161,7 @@ def test_a_chunk_that_always_fails_is_counted_holds_up_nothing_and_is_made_good(
     story.sync("Mira")
     story.settled("Mira")
     [view] = story.status().views
-    assert (view.failures, 150 < view.covered < 300) == (1, True)
+    assert (len(view.set_aside), 150 < view.covered < 300) == (1, True)
     assert "did not reply as asked" in view.last_failure
 
     model.script = script()

@@ -94,13 +94,15 @@ async def contract(adapter):
 
 def run_on_server(url, tmp_path):
     async def run():
-        await contract(await ServerAdapter.connect(settings_for(tmp_path, qdrant_url=url)))
+        await contract(
+            await ServerAdapter.connect(settings_for(tmp_path, qdrant_url=url), embedder.BuiltIn)
+        )
 
     asyncio.run(run())
 
 
 def test_the_embedded_adapter(tmp_path):
-    asyncio.run(contract(EmbeddedAdapter(tmp_path)))
+    asyncio.run(contract(EmbeddedAdapter(tmp_path, embedder.BuiltIn)))
 
 
 def test_the_server_adapter_and_that_it_indexes_each_field_it_filters_by(tmp_path):
@@ -148,23 +150,26 @@ def test_the_whole_path_works_through_a_qdrant_url(tmp_path, own_model):
 
 def test_each_process_gets_a_shard_of_its_own_and_a_broken_one_is_made_anew(tmp_path):
     async def run():
-        first, second = EmbeddedAdapter(tmp_path), EmbeddedAdapter(tmp_path)
+        first, second = (
+            EmbeddedAdapter(tmp_path, embedder.BuiltIn),
+            EmbeddedAdapter(tmp_path, embedder.BuiltIn),
+        )
         await first.upsert([point("a", 1, "key")])
         assert await second.payload(point_id("a", 1)) is None
         await first.close()
-        again = EmbeddedAdapter(tmp_path)
+        again = EmbeddedAdapter(tmp_path, embedder.BuiltIn)
         assert await again.payload(point_id("a", 1))
         await again.close()
         for file in (tmp_path / "0").rglob("*.json"):
             file.write_text("{")
-        assert await EmbeddedAdapter(tmp_path).payload(point_id("a", 1)) is None
+        assert await EmbeddedAdapter(tmp_path, embedder.BuiltIn).payload(point_id("a", 1)) is None
 
     asyncio.run(run())
 
 
 def test_optimizing_keeps_what_is_written_meanwhile(tmp_path):
     async def run():
-        adapter, count = EmbeddedAdapter(tmp_path), embedded.OPTIMIZE_EVERY
+        adapter, count = EmbeddedAdapter(tmp_path, embedder.BuiltIn), embedded.OPTIMIZE_EVERY
         vectors = np.random.default_rng(0).normal(size=(count, embedder.SIZE)).tolist()
         await adapter.upsert([point("a", n, "hay", vector=v) for n, v in enumerate(vectors)])
         while adapter._optimizing:

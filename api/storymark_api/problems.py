@@ -7,7 +7,7 @@ from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 
-from storymark_schemas.errors import Fault, InvalidInput, Problem, StorymarkError
+from storymark_schemas.errors import Fault, InvalidInput, Problem, StorymarkError, Unauthorized
 
 MEDIA_TYPE = "application/problem+json"
 
@@ -17,10 +17,17 @@ def problem(status: int, detail: str, faults: Sequence[Fault] = ()) -> Response:
     return Response(body.model_dump_json(), status, media_type=MEDIA_TYPE)
 
 
+def problem_of(error: StorymarkError) -> Response:
+    response = problem(error.status, str(error), error.faults)
+    if isinstance(error, Unauthorized):
+        response.headers["WWW-Authenticate"] = "Bearer"
+    return response
+
+
 def handle_errors(app: FastAPI) -> None:
     @app.exception_handler(StorymarkError)
     async def ours(request: Request, error: StorymarkError) -> Response:
-        return problem(error.status, str(error), error.faults)
+        return problem_of(error)
 
     @app.exception_handler(RequestValidationError)
     async def invalid(request: Request, error: RequestValidationError) -> Response:
@@ -39,6 +46,7 @@ def handle_errors(app: FastAPI) -> None:
         details = {
             400: "The body is not valid JSON: it must be UTF-8, and not nested deeply.",
             404: "There is no such path; /docs lists them. A story's name cannot hold '/'.",
+            405: "This path does not take that method; /docs lists those that it does.",
         }
         response = problem(error.status_code, details.get(error.status_code, error.detail))
         response.headers.update(error.headers or {})

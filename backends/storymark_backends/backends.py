@@ -1,8 +1,9 @@
 """The backends that the API and the workers both need, opened and closed together."""
 
+import asyncio
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from storymark_backends.index import Index
 from storymark_backends.settings import Settings
@@ -16,13 +17,15 @@ class Backends:
     store: Store
     index: Index
     waker: Waker
+    stopping: asyncio.Event = field(default_factory=asyncio.Event)
+    """Set when the API has been told to stop, which ends every `wait`."""
 
 
 @asynccontextmanager
 async def open_backends(settings: Settings, role: str) -> AsyncIterator[Backends]:
-    assert settings.redis_url, "the launcher provides a Redis where the user names none"
+    assert settings.redis_url
     async with AsyncExitStack() as stack:
-        store = Store(settings.redis_url)
+        store = Store(settings)
         stack.push_async_callback(store.connection.close)
         await store.connection.check()
         index = await Index.open(settings, store, role)

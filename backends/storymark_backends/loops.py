@@ -31,7 +31,10 @@ async def repeating(*turns: Turn) -> AsyncIterator[None]:
 
 
 def warn(event: str, error: Exception) -> None:
-    logger.warning(event, cause=str(error), exc_info=not isinstance(error, StorymarkError))
+    if isinstance(error, StorymarkError):
+        logger.warning(event, cause=str(error))
+    else:
+        logger.error(event, exc_info=error)
 
 
 async def _forever(turn: Turn, scope: anyio.CancelScope) -> None:

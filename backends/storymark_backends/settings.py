@@ -34,12 +34,22 @@ class Settings(BaseSettings):
     base_url: str | None = Field(None, validation_alias="OPENAI_BASE_URL")
     model_timeout: float = Field(180, gt=0)
 
+    embedder: str | None = None
+    embedder_url: str | None = None
+    embedder_api_key: SecretStr | None = None
+
     chunk_tokens: int = Field(2000, ge=100)
     reply_tokens: int = Field(4000, ge=100)
     questions_per_call: int = Field(8, ge=1)
     mentions_only: bool = False
     passes_at_once: int = Field(4, ge=1)
     lease_seconds: float = Field(30, ge=1)
+    drain_seconds: float = Field(20, ge=0)
+
+    tokens_per_day: int = Field(20_000_000, ge=0, le=10**13)
+    story_tokens_per_day: int = Field(2_000_000, ge=0, le=10**13)
+    calls_at_once: int = Field(16, ge=1)
+    pass_interval: float = Field(2, ge=0, le=86_400)
 
     @field_validator("data_dir", "cache_dir")
     @classmethod

@@ -33,10 +33,7 @@ class Reader:
     proof: Proof
     withheld: set[int]
     """The positions of events that the model's provider refuses."""
-
-    @property
-    def chunk_tokens(self) -> int:
-        return self.backends.settings.chunk_tokens
+    chunk_tokens: int
 
     @property
     def seen(self) -> Branch:
@@ -133,4 +130,4 @@ class Reader:
 
     async def _catch_up(self) -> None:
         # A skim must never pass over lines that the index has yet to take in.
-        await self.backends.index.follower.catch_up(self.view.family, self.proof.feed)
+        await self.backends.index.follower.follow(self.view.family)

@@ -10,6 +10,7 @@ from storymark_memory import ranking
 from storymark_memory.ranking import Found
 from storymark_memory.render import render
 from storymark_memory.search import search
+from storymark_schemas.errors import TooMany, Unavailable
 from storymark_schemas.events import Event
 from storymark_schemas.recall import Recall, RecallRequest
 from storymark_schemas.records import BookmarkRecord, FactRecord, InsightRecord, kind_of
@@ -22,6 +23,9 @@ FOUND = {"pin": 4, "bookmark": 3, "insight": 4, "fact": 10}
 
 # How long a query waits for the index to take in new words: tens of thousands of events' worth.
 INDEX_PATIENCE = 1.0
+
+MOST_WAITING = 1000
+_waiting = asyncio.Semaphore(MOST_WAITING)
 
 
 async def recall(backends: Backends, story: str, request: RecallRequest) -> Recall:
@@ -36,12 +40,15 @@ async def recall(backends: Backends, story: str, request: RecallRequest) -> Reca
 
 async def _settle(backends: Backends, story: str, names: list[str], deadline: float) -> None:
     """Wait until no work is open."""
-    pause = 0.002
-    while (left := deadline - time.monotonic()) > 0:
-        await asyncio.sleep(min(pause, left))
-        if not (await backends.store.views.open(story, names)).pending:
-            return
-        pause = min(pause * 1.3, 0.1)
+    if _waiting.locked():
+        raise TooMany(f"wait: {MOST_WAITING:,} recalls are waiting already. Ask without it.")
+    started = time.monotonic()
+    async with _waiting:
+        while (now := time.monotonic()) < deadline and not backends.stopping.is_set():
+            # A tenth of the time so far, so that short waits end promptly and long ones are cheap.
+            await asyncio.sleep(min(0.002 + (now - started) / 10, 0.5, deadline - now))
+            if not (await backends.store.views.open(story, names)).pending:
+                return
 
 
 async def _recall(
@@ -91,12 +98,16 @@ async def _search(
 ) -> tuple[Remembered, list[Event], list[str]]:
     opened = await backends.store.views.open(story, names, as_of)
     view, branch = opened.view, opened.branch
-    indexed = await backends.index.follower.catch_up(view.family, opened.tip, patience)
     places = [
         (points.events_of(view, branch), EVENT_HITS),
         (points.memories_of(view, branch), MEMORY_HITS),
     ]
-    events, memories = await search(backends.index, query, places, opened.position)
+    try:
+        indexed = await backends.index.follower.catch_up(view.family, opened.tip, patience)
+        events, memories = await search(backends.index, query, places, opened.position)
+        failure = backends.index.embedder.failure
+    except Unavailable as error:  # All that needs no search is still worth having.
+        indexed, events, memories, failure = True, Found(), Found(), str(error)
 
     scores, found = events.scores(), _best(memories)
     hits = list(scores)[:HITS_WITH_NEIGHBOURS]
@@ -104,6 +115,7 @@ async def _search(
         story, names, hits, ranking.REACH, found, demand=demand, as_of=as_of
     )
     remembered.pending |= not indexed
+    remembered.degraded = remembered.degraded or failure
     quotes = [event for _, event in ranking.rank(query, scores, remembered)[:QUOTES]]
     return remembered, quotes, found
 

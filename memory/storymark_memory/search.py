@@ -21,8 +21,8 @@ async def search(
     ways: dict[str, words.Words | list[float]] = {}
     if (sparse := words.of_query(query)).indices:
         ways["words"] = sparse
-    if embedder.can_read(query):
-        ways["meaning"] = embedder.unpack(index.embedder.embed([query])[0])
+    if vector := await index.embedder.query(query):
+        ways["meaning"] = embedder.unpack(vector)
     where = places[0][0]
     corpus = Where(where.family, where.branch, within=(position - CORPUS, position))
     queries = [Query(by, where, limit, corpus) for where, limit in places for by in ways.values()]

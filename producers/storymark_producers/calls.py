@@ -38,7 +38,7 @@ from storymark_schemas.recall import (
     RecallRequest,
     SyncRequest,
 )
-from storymark_schemas.status import Health, Stories, StoryStatus, StorySummary
+from storymark_schemas.status import Health, Retried, Stories, StoryStatus, StorySummary
 from storymark_schemas.stories import Fork, Restored
 
 M = TypeVar("M", bound=BaseModel)
@@ -216,6 +216,12 @@ def restore(story: str) -> Call[Restored]:
 
 def status(story: str) -> Call[StoryStatus]:
     return Call("GET", _path(story), StoryStatus.model_validate_json)
+
+
+def retry(story: str | None = None) -> Call[int]:
+    """Queue again what is set aside in a story, or in all. Returns how many steps that is."""
+    path = "/v1/retry" if story is None else _path(story, "retry")
+    return Call("POST", path, _field(Retried, "steps"), wait=LONG)
 
 
 def stories() -> Call[list[StorySummary]]:

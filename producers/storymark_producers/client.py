@@ -46,10 +46,10 @@ def _describe(method: Any, build: Callable[..., Any]) -> None:
 
 
 class Client:
-    """`url` defaults to STORYMARK_URL, or else to where `storymark serve` listens."""
+    """`url` defaults to STORYMARK_URL, or else to where `serve` listens; `key` to STORYMARK_KEY."""
 
-    def __init__(self, url: str | None = None) -> None:
-        self._http = httpx.Client(**transport.options(url))
+    def __init__(self, url: str | None = None, key: str | None = None) -> None:
+        self._http = httpx.Client(**transport.options(url, key))
 
     append = _blocking(calls.append)
     events = _blocking(calls.events)
@@ -71,6 +71,7 @@ class Client:
     fork = _blocking(calls.fork)
     delete = _blocking(calls.delete)
     status = _blocking(calls.status)
+    retry = _blocking(calls.retry)
     stories = _blocking(calls.stories)
     health = _blocking(calls.health)
 
@@ -116,8 +117,8 @@ class Client:
 class AsyncClient:
     """`Client`, for asyncio."""
 
-    def __init__(self, url: str | None = None) -> None:
-        self._http = httpx.AsyncClient(**transport.options(url))
+    def __init__(self, url: str | None = None, key: str | None = None) -> None:
+        self._http = httpx.AsyncClient(**transport.options(url, key))
 
     append = _awaitable(calls.append)
     events = _awaitable(calls.events)
@@ -139,6 +140,7 @@ class AsyncClient:
     fork = _awaitable(calls.fork)
     delete = _awaitable(calls.delete)
     status = _awaitable(calls.status)
+    retry = _awaitable(calls.retry)
     stories = _awaitable(calls.stories)
     health = _awaitable(calls.health)
 

@@ -20,10 +20,7 @@ TIMEOUT = 30.0
 RETRY_PAUSES = (0.1, 0.5)
 END_OF_EXPORT = b'{"kind":"end",'
 
-_ERRORS = {
-    error.status: error
-    for error in (errors.NotFound, errors.Conflict, errors.TooLarge, InvalidInput, Unavailable)
-}
+_ERRORS = {e.status: e for e in StorymarkError.__subclasses__() if e.status != 500}
 
 
 @dataclass(frozen=True)
@@ -63,15 +60,20 @@ class Call(Generic[T]):
         raise _ERRORS.get(problem.status, StorymarkError)(problem.detail, problem.errors)
 
 
-def options(url: str | None) -> dict[str, Any]:
+def options(url: str | None, key: str | None) -> dict[str, Any]:
     """How either form of the client sets up its connection."""
     url = url or os.environ.get("STORYMARK_URL") or "http://127.0.0.1:8470"
     try:
         base = httpx.URL(url if "://" in url else f"http://{url}")
     except httpx.InvalidURL as error:
         raise InvalidInput(f"{url!r} is not a URL: {error}") from error
+    key = (key or os.environ.get("STORYMARK_KEY", "")).strip()
+    if not (key.isascii() and key.isprintable()):
+        raise InvalidInput("The key holds characters that no key has. Copy it again.")
     # A proxy from the environment must not be handed stories that are meant for this machine.
-    return {"base_url": base, "trust_env": base.host not in ("127.0.0.1", "localhost", "::1")}
+    is_here = base.host in ("127.0.0.1", "localhost", "::1")
+    headers = {"Authorization": f"Bearer {key}"} if key else {}
+    return {"base_url": base, "trust_env": not is_here, "headers": headers}
 
 
 def unreachable(url: httpx.URL, error: httpx.TransportError) -> Unavailable:

@@ -31,6 +31,14 @@ class StorymarkError(Exception):
         self.faults = list(faults)
 
 
+class Unauthorized(StorymarkError):
+    status = 401
+
+
+class Forbidden(StorymarkError):
+    status = 403
+
+
 class NotFound(StorymarkError):
     status = 404
 
@@ -57,6 +65,10 @@ class InvalidInput(StorymarkError):
         return cls(f"{where}: {text}" if where else text, listed)
 
 
+class TooMany(StorymarkError):
+    status = 429
+
+
 class Unavailable(StorymarkError):
     """Something that Storymark needs does not answer. The same call may work later."""
 
@@ -64,7 +76,11 @@ class Unavailable(StorymarkError):
 
 
 class ModelUnavailable(Unavailable):
-    pass
+    """The provider takes no call now, whatever the prompt."""
+
+    def __init__(self, message: str, retry_after: float = 0) -> None:
+        super().__init__(message)
+        self.retry_after = retry_after
 
 
 class UnusableReply(StorymarkError):
@@ -72,11 +88,19 @@ class UnusableReply(StorymarkError):
 
 
 class Refused(UnusableReply):
-    """The provider will not take this prompt. Its message may quote the prompt."""
+    """The provider will not take this prompt, and perhaps no other."""
 
 
-class LeaseLost(StorymarkError):
-    """The work went to another worker, or what it read is no longer in Redis."""
+class Faltered(UnusableReply):
+    """The provider broke off, over this prompt or because it is down."""
+
+
+class TooLong(UnusableReply):
+    """The prompt does not fit the model's context."""
+
+
+class HandBack(StorymarkError):
+    """A job cannot go on as it is: its lease is lost, what it read has changed, or it must wait."""
 
 
 _PLAIN = {

@@ -2,12 +2,13 @@
 
 from typing import Annotated
 
-from pydantic import BaseModel, BeforeValidator, Field
+from pydantic import BaseModel, BeforeValidator, Field, field_validator
 
 from storymark_schemas.fields import Name, Question, Request, StoryName, Text, digest, fold
 
 MOST_EVENTS = 1000
 MOST_WITNESSES = 1000
+MOST_WITNESSES_AT_ONCE = 50_000
 MOST_SETS = 32
 
 
@@ -66,6 +67,16 @@ class InboxEvent(NewEvent):
 
 class Append(Request):
     events: list[NewEvent] = Field(min_length=1, max_length=MOST_EVENTS)
+
+    @field_validator("events")
+    @classmethod
+    def _few_witnesses(cls, events: list[NewEvent]) -> list[NewEvent]:
+        """A batch is stored in one go, during which Redis serves nobody else."""
+        if sum(len(event.witnesses or ()) for event in events) > MOST_WITNESSES_AT_ONCE:
+            raise ValueError(
+                f"may name {MOST_WITNESSES_AT_ONCE:,} witnesses in all; send fewer events at once"
+            )
+        return events
 
 
 class Appended(BaseModel):

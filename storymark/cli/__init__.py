@@ -5,7 +5,7 @@ from io import TextIOWrapper
 
 from typer import Typer
 
-from storymark.cli import characters, events, running, stories
+from storymark.cli import characters, events, keys, running, stories
 
 app = Typer(
     help="Long-term memory for role-playing characters.",
@@ -22,6 +22,7 @@ for _title, _module in [
     for _command in _module.app.registered_commands:
         _command.rich_help_panel = _title
     app.add_typer(_module.app)
+app.add_typer(keys.app, name="keys", rich_help_panel="Running")
 
 
 def main() -> None:

@@ -8,8 +8,9 @@ from storymark.cli.common import Json, Url
 
 app = Typer()
 
-Port = Annotated[int, Option(min=0, max=65535, help="The port on 127.0.0.1; 0 picks a free one.")]
-PORT = 8470
+Port = Annotated[int, Option(min=0, max=65535, help="The port to listen on; 0 picks a free one.")]
+Host = Annotated[str, Option(help="The address to listen on. Any but loopback needs a key.")]
+HOST, PORT = "127.0.0.1", 8470
 
 
 @app.command()
@@ -21,15 +22,15 @@ def demo() -> None:
 
 
 @app.command()
-def serve(port: Port = PORT) -> None:
+def serve(host: Host = HOST, port: Port = PORT) -> None:
     """Run the API and a worker, with an embedded Redis and index unless others are set."""
-    _serve(port, with_worker=True)
+    _serve(host, port, with_worker=True)
 
 
 @app.command()
-def api(port: Port = PORT) -> None:
+def api(host: Host = HOST, port: Port = PORT) -> None:
     """Run the API alone."""
-    _serve(port, with_worker=False)
+    _serve(host, port, with_worker=False)
 
 
 @app.command()
@@ -43,7 +44,7 @@ def worker() -> None:
 
 @app.command()
 def doctor(url: Url = None, json: Json = False) -> None:
-    """Check the settings, and each service that they name. This makes one small model call."""
+    """Check the settings, and each service that they name. This makes two model calls."""
     from storymark import output
     from storymark.doctor import examine
 
@@ -53,7 +54,7 @@ def doctor(url: Url = None, json: Json = False) -> None:
     raise Exit(any(finding.state == "FAIL" for finding in findings))
 
 
-def _serve(port: int, *, with_worker: bool) -> None:
+def _serve(host: str, port: int, *, with_worker: bool) -> None:
     from storymark import output
     from storymark.launcher import services
     from storymark_backends.settings import Settings
@@ -64,4 +65,4 @@ def _serve(port: int, *, with_worker: bool) -> None:
             output.note("No model is set: recall serves quotes and recent events only.")
             output.note("For more, start it with STORYMARK_MODEL=local, or name another model.")
 
-    services.serve(Settings.load(), port, ready, with_worker=with_worker)
+    services.serve(Settings.load(), host, port, ready, with_worker=with_worker)

@@ -18,6 +18,42 @@ def stories(url: Url = None, json: Json = False) -> None:
     result(found, json, "\n".join(f"{story.position:>8}  {story.name}" for story in found))
 
 
+@app.command()
+def status(story: str, url: Url = None, json: Json = False) -> None:
+    """Show how far a story's memory has come, what it has cost, and what is set aside."""
+    with connect(url) as client:
+        found = client.status(story)
+    tokens = found.spend.input_tokens + found.spend.output_tokens
+    spend = f"{counted(found.spend.calls, 'model call')}, {tokens:,} tokens"
+    lines = [
+        f"{found.name}: {counted(found.events, 'event')}, {spend} ({found.tokens_today:,} today)"
+    ]
+    for view in found.views:
+        who = " with ".join([view.character, ", ".join(view.audience)][: 1 + bool(view.audience)])
+        waiting = f", waiting {view.waiting:.0f} s" if view.waiting is not None else ""
+        lines.append(
+            f"{who}: {view.covered:,} of {view.events:,} read, {view.behind:,} behind{waiting}"
+        )
+        for step in view.set_aside:
+            where = " for {:,} to {:,}".format(*step.positions) if step.positions else ""
+            lines.append(f"  set aside: {step.step}{where}. {step.cause}")
+    if found.unembeddable:
+        lines.append(f"The embedder refused {counted(found.unembeddable, 'text')}.")
+    result(found, json, "\n".join([*lines, *filter(None, [found.degraded])]))
+
+
+@app.command()
+def retry(
+    story: Annotated[str | None, Argument(help="Left out: every story.")] = None,
+    url: Url = None,
+    json: Json = False,
+) -> None:
+    """Queue again the steps that were set aside, once their cause is mended."""
+    with connect(url) as client:
+        steps = client.retry(story)
+    result({"steps": steps}, json, f"Queued {counted(steps, 'step')} again.")
+
+
 @app.command("import")
 def import_(
     file: Annotated[Path, Argument(help="JSONL events, `NAME: line` lines, or an export.")],

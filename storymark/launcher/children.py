@@ -10,7 +10,7 @@ from pathlib import Path
 
 from storymark_schemas.errors import Unavailable
 
-STOP_SECONDS = 15
+STOP_SECONDS = 30
 
 # The shell becomes the command, and leaves behind a watcher on a pipe that only the parent holds.
 # When that closes, the watcher asks the command to end, and in time kills what is left.

@@ -6,8 +6,10 @@ import socket
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from ipaddress import ip_address
+from typing import TypeVar
 
 from storymark.launcher.background import STORYMARK
 from storymark.launcher.children import Child, child
@@ -16,15 +18,29 @@ from storymark.launcher.redis_server import embedded_redis
 from storymark_backends.backends import Backends
 from storymark_backends.logs import configure_logs
 from storymark_backends.settings import LOCAL, Settings
-from storymark_backends.store.connection import Connection
+from storymark_backends.store import Store
 from storymark_schemas.errors import InvalidInput
+
+T = TypeVar("T")
 
 
 def serve(
-    settings: Settings, port: int, on_ready: Callable[[str, Settings], None], *, with_worker: bool
+    settings: Settings,
+    host: str,
+    port: int,
+    on_ready: Callable[[str, Settings], None],
+    *,
+    with_worker: bool,
 ) -> None:
     """Serve the API until SIGTERM or SIGINT."""
-    with listen(port) as listener, _running(settings) as settings, ExitStack() as stack:
+    with listen(port, host) as listener, _running(settings) as settings, ExitStack() as stack:
+        address, port = listener.getsockname()[:2]
+        public = not ip_address(address).is_loopback
+        if public and all(key.revoked for key in on_store(settings, lambda s: s.keys.listed())):
+            raise InvalidInput(
+                f"Others could reach {host}, so a key is needed first. Make one with "
+                "`storymark keys create NAME --right admin`."
+            )
         started, worker = time.monotonic(), None
         if with_worker:
             if settings.model == LOCAL:
@@ -33,16 +49,16 @@ def serve(
             worker = stack.enter_context(child("The worker", command, settings.environment()))
 
         async def prepare(backends: Backends) -> None:
-            work = backends.store.work
-            while worker and not await work.announced_within(time.monotonic() - started):
+            workers = backends.store.workers
+            while worker and not await workers.announced_within(time.monotonic() - started):
                 worker.check()
                 await asyncio.sleep(0.02)
-            on_ready(f"http://127.0.0.1:{listener.getsockname()[1]}", settings)
+            on_ready(f"http://{f'[{address}]' if ':' in address else address}:{port}", settings)
 
         from storymark_api.app import run_api  # Late, so that the worker starts meanwhile.
 
         with _ending_with(worker):
-            run_api(settings, listener, prepare)
+            run_api(settings, listener, prepare, public=public)
 
 
 def work(settings: Settings) -> None:
@@ -57,43 +73,55 @@ def work(settings: Settings) -> None:
             run_worker(settings)
 
 
-def listen(port: int) -> socket.socket:
+def listen(port: int, host: str = "127.0.0.1") -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
     # Named as TCP, since asyncio turns Nagle's algorithm off only for sockets that are.
-    listener = socket.socket(socket.AF_INET, socket.SOCK_STREAM, socket.IPPROTO_TCP)
+    listener = socket.socket(family, socket.SOCK_STREAM, socket.IPPROTO_TCP)
     listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
     try:
-        listener.bind(("127.0.0.1", port))
+        listener.bind((host, port))
         listener.listen()
     except OSError as error:
         listener.close()
         raise InvalidInput(
-            f"Cannot listen on port {port}: {error.strerror}. Choose another with --port."
+            f"Cannot listen on {host}, port {port}: {error.strerror}. See --host and --port."
         ) from error
     return listener
 
 
 @contextmanager
 def _running(settings: Settings) -> Iterator[Settings]:
-    """These settings, with a Redis that answers."""
     configure_logs()
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())  # So that children end in order.
+    with with_redis(settings) as settings:
+        on_store(settings, lambda store: store.connection.check())
+        yield settings
+
+
+@contextmanager
+def with_redis(settings: Settings) -> Iterator[Settings]:
+    """These settings, with the embedded Redis running if they name no other."""
     try:
         settings.data_dir.mkdir(0o700, parents=True, exist_ok=True)
     except OSError as error:
         raise InvalidInput(f"STORYMARK_DATA_DIR: {settings.data_dir}: {error.strerror}.") from error
     with ExitStack() as stack:
         url = settings.redis_url or stack.enter_context(embedded_redis(settings))
-        asyncio.run(check_redis(url))
         compact = settings.compact_redis or not settings.redis_url
         yield settings.model_copy(update={"redis_url": url, "compact_redis": compact})
 
 
-async def check_redis(url: str) -> None:
-    connection = Connection(url)
-    try:
-        await connection.check()
-    finally:
-        await connection.close()
+def on_store(settings: Settings, action: Callable[[Store], Awaitable[T]]) -> T:
+    """One action on Redis, from code that has no event loop."""
+
+    async def run() -> T:
+        store = Store(settings)
+        try:
+            return await action(store)
+        finally:
+            await store.connection.close()
+
+    return asyncio.run(run())
 
 
 @contextmanager

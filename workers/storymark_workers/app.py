@@ -24,6 +24,7 @@ def run_worker(settings: Settings) -> None:
         def stop(**_: object) -> None:
             portal.call(worker.stop)
 
+        signals.setup_logging.connect(lambda **_: None, weak=False)  # Logs are set up already.
         signals.worker_shutting_down.connect(stop, weak=False)
         # One thread more than there are slots, to take messages that find none free.
         threads = sum(worker.slots.values()) + 1

@@ -81,7 +81,10 @@ async def _sync_all(
     for batch in sync.batches(readings, reader.backends.settings.questions_per_call):
         for chunk in sync.chunks(batch, reader.chunk_tokens):
             step = partial(_sync, reader, sync.readers(batch, chunk), chunk)
-            if await steps.run("sync", step, chunk) is None:
+            if (
+                await steps.run(f"sync {batch[0].bookmark.id} {chunk[0].position}", step, chunk)
+                is None
+            ):
                 break
     return readings
 

@@ -1,16 +1,18 @@
-"""Running one step of a pass: ask the model, try again if need be, and commit."""
+"""Running one step of a pass: ask the model, within the step's budget of tries, and commit."""
 
+import asyncio
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field
 
 import structlog
 
 from storymark_backends.model import Gateway
-from storymark_backends.store.work import Failure, Job
+from storymark_backends.store.views import PassState, SetAside, Unread
+from storymark_backends.store.work import Job
 from storymark_memory.model import Model, R
 from storymark_memory.prompts import Prompt
 from storymark_memory.reader import Reader
-from storymark_schemas.errors import Refused, UnusableReply
+from storymark_schemas.errors import Faltered, HandBack, Refused, TooLong, UnusableReply
 from storymark_schemas.events import Event
 from storymark_schemas.records import Record
 from storymark_schemas.status import Spend
@@ -18,66 +20,138 @@ from storymark_workers.refusals import refused_line
 
 # One for each try. The same prompt at zero would get the same unusable reply.
 TEMPERATURES = (0.0, 0.5, 0.8)
+FALTER_PAUSE = 0.3
+GIVE_UP_AFTER = 5
+"""Steps in a row that are set aside, before the rest of a backlog is too."""
+
+CUT_SHORT = "Its worker stopped, or met a fault, during the last try. See the worker logs."
 
 logger = structlog.get_logger()
-
-
-class StartOver(Exception):
-    """A line that the pass has read is withheld from now on."""
 
 
 @dataclass
 class Steps:
     job: Job
+    state: PassState
     reader: Reader
     gateway: Gateway
+    spend: Spend = field(default_factory=Spend)
+    model_works: bool = False
+    """Whether this pass has had a usable reply."""
+
+    def __post_init__(self) -> None:
+        self.store = self.reader.backends.store
 
     async def run(
         self,
-        name: str,
-        step: Callable[[Model], Awaitable[Sequence[Record]]],
+        step: str,
+        work: Callable[[Model], Awaitable[Sequence[Record]]],
         shown: Sequence[Event] = (),
-        failure: Failure | None = None,
+        unread: Unread | None = None,
+        rest: int | None = None,
     ) -> Sequence[Record] | None:
-        """None if no try gave a usable reply. That is committed too, as `failure`."""
-        for temperature in TEMPERATURES:
+        """None if it is set aside. That leaves a range `unread`, of a backlog up to `rest`."""
+        earlier = next((entry for entry in self.state.set_aside if entry.step == step), None)
+        if earlier and not earlier.last_try:
+            return None
+        model, cause = _Tries(self, step, 1 if earlier else len(TEMPERATURES)), CUT_SHORT
+        while model.made < model.most:
             try:
-                outcome = await step(_Try(self, temperature))
-            except Refused as error:
-                cause = f"{name}: {error}"
-                await self._withhold_refused(shown, cause)
+                records = await work(model)
+            except _NoTryLeft:
                 break
             except UnusableReply as error:
-                cause = f"{name}: {error}"
+                cause = str(error)
+                await self._look_into(error, model, shown)
             else:
-                await self.commit(outcome)
-                return outcome
-        logger.warning("step failed", step=name)
-        await self.commit(replace(failure or Failure(), cause=cause))
+                await self.store.work.commit(self.job, self.reader.proof, records, step)
+                self.model_works |= model.made > 0
+                if earlier:
+                    self.state.set_aside.remove(earlier)
+                return records
+        if earlier:
+            earlier.cause, earlier.last_try = cause, False
+        entry = earlier or self._set_aside(step, cause, unread, rest)
+        logger.warning("step set aside", step=step, cause=cause)
+        await self.store.work.set_aside(self.job, self.reader.proof, step, entry)
         return None
 
-    async def commit(self, outcome: Sequence[Record] | Failure) -> None:
-        await self.reader.backends.store.work.commit(self.job, self.reader.proof, outcome)
+    async def commit(self, records: Sequence[Record]) -> None:
+        await self.store.work.commit(self.job, self.reader.proof, records)
 
-    async def meter(self, spend: Spend) -> None:
-        await self.reader.backends.store.work.spend(self.job.story, spend)
+    async def meter(self, spend: Spend, seconds: float) -> None:
+        self.spend += spend
+        await self.store.workers.spend(self.job.story, spend, seconds)
+
+    async def _look_into(
+        self, error: UnusableReply, model: "_Tries", shown: Sequence[Event]
+    ) -> None:
+        """Raises if the step is not to blame, or if the pass could do better by starting over."""
+        logger.info("try failed", step=model.step, cause=str(error))
+        failing = self.store.workers.failing
+        match error:
+            case TooLong() if self.gateway.shrink(self.reader.chunk_tokens):
+                await failing("too_long", None)
+                logger.warning("chunks halved", tokens=self.gateway.chunk_tokens, cause=str(error))
+                raise HandBack("Chunks are smaller now.")
+            case TooLong():
+                await failing("too_long", str(error))
+                model.most = model.made  # The same prompt would be too long again.
+            case Refused():
+                await failing("refused", None)
+                await self._withhold_refused(shown, str(error))
+            case Faltered():
+                await failing("faltered", str(error))
+                if model.made == model.most:
+                    await self.gateway.check(self.meter)
+                else:
+                    await asyncio.sleep(FALTER_PAUSE * model.made)
+            case _:
+                await failing("unusable", str(error))
 
     async def _withhold_refused(self, shown: Sequence[Event], cause: str) -> None:
         suspects = [event for event in shown if event.position not in self.reader.withheld]
         if event := await refused_line(self.gateway, self.meter, suspects):
             note = f"{cause} The event {event.id!r} is now kept from the model."
-            await self.commit(Failure(note, withheld=event.position))
-            raise StartOver
+            await self.store.work.withhold(self.job, self.reader.proof, event.position, note)
+            raise HandBack("A line that the pass has read is withheld.")
+
+    def _set_aside(
+        self, step: str, cause: str, unread: Unread | None, rest: int | None
+    ) -> SetAside:
+        """A range joins the one just before it, so that a bad day makes one entry and not many."""
+        if unread:
+            kind, first, last = unread
+            for entry in self.state.set_aside:
+                if entry.unread and entry.unread[::2] == (kind, first - 1):
+                    entry.cause, entry.in_a_row, entry.last_try = cause, entry.in_a_row + 1, True
+                    end = rest if rest and entry.in_a_row >= GIVE_UP_AFTER else last
+                    entry.unread, entry.changed = (kind, entry.unread[1], end), self.state.changed
+                    return entry
+        entry = SetAside(
+            step=step, cause=cause, changed=self.state.changed, unread=unread, last_try=bool(unread)
+        )
+        self.state.set_aside.append(entry)
+        return entry
+
+
+class _NoTryLeft(Exception):
+    pass
 
 
 @dataclass
-class _Try:
+class _Tries:
+    """The model, as one step sees it. Redis counts the tries, so that they outlive a crash."""
+
     steps: Steps
-    temperature: float
+    step: str
+    most: int
+    made: int = 0
 
     async def ask(self, prompt: Prompt, reply: type[R]) -> R:
-        gateway, was_degraded = self.steps.gateway, self.steps.gateway.degraded
-        parsed = await gateway.ask(prompt.messages, reply, self.temperature, self.steps.meter)
-        if was_degraded:  # At once, or new memory could be served with word that no model works.
-            await self.steps.reader.backends.store.work.announce(None, has_model=True)
-        return parsed
+        steps = self.steps
+        self.made = await steps.store.work.count_try(steps.job, self.step)
+        if self.made > self.most:
+            raise _NoTryLeft
+        temperature = TEMPERATURES[self.made - 1]
+        return await steps.gateway.ask(prompt.messages, reply, temperature, steps.meter)

@@ -1,6 +1,7 @@
 """What a worker does on its event loop: run jobs under leases, sweep, move the inbox, wipe."""
 
 import asyncio
+import secrets
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 
@@ -9,13 +10,12 @@ import structlog
 
 from storymark_backends.backends import Backends, open_backends
 from storymark_backends.loops import repeating, warn
-from storymark_backends.model import NO_MODEL, Gateway
+from storymark_backends.model import Gateway
 from storymark_backends.settings import Settings
 from storymark_backends.store.work import Job, JobKind
-from storymark_schemas.errors import LeaseLost, StorymarkError
+from storymark_schemas.errors import HandBack, ModelUnavailable, StorymarkError, Unavailable
 from storymark_workers.embedding import embed
 from storymark_workers.passes import run_pass
-from storymark_workers.steps import StartOver
 
 logger = structlog.get_logger()
 
@@ -30,7 +30,9 @@ class Worker:
             "embed": 1,
             "pass": backends.settings.passes_at_once if gateway else 0,
         }
-        self._running: set[anyio.CancelScope] = set()
+        self.id = secrets.token_hex(8)
+        self._embedder = backends.index.embedder.id
+        self._running: dict[anyio.CancelScope, Job] = {}
         self._stopped = False
 
     async def drain(self) -> None:
@@ -42,10 +44,14 @@ class Worker:
             logger.warning("cannot claim work", cause=str(error))
 
     async def stop(self) -> None:
-        """Hand running jobs back. Each has committed all but its current step."""
+        """Let the calls in flight end and commit, for a while, and hand their jobs back."""
         self._stopped = True
-        for scope in self._running:
-            scope.cancel()
+        seconds = self._backends.settings.drain_seconds
+        if self._running:
+            logger.info("draining", jobs=len(self._running), seconds=seconds)
+        for scope, job in self._running.items():
+            job.draining = True
+            scope.deadline = min(scope.deadline, anyio.current_time() + seconds)
 
     async def sweep(self) -> None:
         """Wake a thread for work whose message was lost, or whose worker died."""
@@ -59,11 +65,8 @@ class Worker:
             await stories.compact()
         return more
 
-    async def announce(self) -> None:
-        gateway = self._gateway
-        await self._work.announce(
-            gateway.degraded if gateway else NO_MODEL, has_model=bool(gateway)
-        )
+    async def announce(self, *, starting: bool = False) -> None:
+        await self._backends.store.workers.announce(self.id, self._embedder, starting=starting)
 
     async def _wake_if_due(self) -> None:
         for kind, free in self.slots.items():
@@ -76,7 +79,7 @@ class Worker:
                 continue
             self.slots[kind] -= 1
             try:
-                if job := await self._work.claim(kind, self._backends.settings.lease_seconds):
+                if job := await self._work.claim(kind, self._embedder):
                     await self._hold(job)
                     return True
             finally:
@@ -86,40 +89,48 @@ class Worker:
     async def _hold(self, job: Job) -> None:
         """Run a job, renewing its lease meanwhile."""
         # Cancel scopes, here and below: on Python 3.11 redis-py can swallow a task's one cancel.
-        failed = False
+        fault: Exception | None = None
         async with anyio.create_task_group() as group:
-            self._running.add(scope := group.cancel_scope)
+            self._running[scope := group.cancel_scope] = job
             group.start_soon(self._renew, job, scope)
             if not self._stopped:
-                failed = not await self._run(job)
+                fault = await self._run(job)
             scope.cancel()
-        self._running.discard(scope)
-        await self._work.release(job, failed=failed)
+        del self._running[scope]
+        ours = fault is not None and not isinstance(fault, Unavailable)
+        await self._work.release(job, put_off=fault is not None, at_fault=ours)
 
     async def _renew(self, job: Job, scope: anyio.CancelScope) -> None:
-        lease = self._backends.settings.lease_seconds
         held = True
-        with suppress(StorymarkError):
-            while held:
-                await asyncio.sleep(lease / 3)
-                held = await self._work.renew(job, lease)
+        while held:
+            await asyncio.sleep(self._backends.settings.lease_seconds / 3)
+            with suppress(Unavailable):  # Redis may be back before the call ends.
+                held = await self._work.renew(job)
         scope.cancel()
 
-    async def _run(self, job: Job) -> bool:
-        """False if it failed, and should not be tried again at once."""
-        structlog.contextvars.bind_contextvars(job=job.name, kind=job.kind)
+    async def _run(self, job: Job) -> Exception | None:
+        """Returns what stopped it, if it should not be tried again at once."""
+        ids = {"job": job.name, "kind": job.kind, "request": job.request or None}
+        with structlog.contextvars.bound_contextvars(**ids):
+            try:
+                await self._wake_if_due()  # One message may stand for several jobs.
+                if job.kind == "pass" and self._gateway:
+                    await self._run_pass(job, self._gateway)
+                else:
+                    await embed(self._backends, job)
+            except HandBack:
+                pass
+            except Exception as error:
+                warn("job put off", error)
+                return error
+        return None
+
+    async def _run_pass(self, job: Job, gateway: Gateway) -> None:
         try:
-            await self._wake_if_due()  # One message may stand for several jobs.
-            if job.kind == "pass" and self._gateway:
-                await run_pass(self._backends, self._gateway, job)
-            else:
-                await embed(self._backends, job)
-        except (LeaseLost, StartOver):
-            pass
-        except Exception as error:
-            warn("job put off", error)
-            return False
-        return True
+            await run_pass(self._backends, gateway, job)
+        except ModelUnavailable as error:
+            warn("calls paused", error)
+            await self._backends.store.workers.failing("unavailable", str(error), error.retry_after)
 
 
 @asynccontextmanager
@@ -127,13 +138,17 @@ async def open_worker(settings: Settings) -> AsyncIterator[Worker]:
     async with open_backends(settings, "worker") as backends:
         gateway = Gateway(settings, settings.model) if settings.model else None
         worker = Worker(backends, gateway)
-        await worker.announce()
-        async with repeating(
-            worker.sweep,
-            backends.store.inbox.move,
-            worker.wipe,
-            backends.index.follower.follow_wipes,
-        ):
-            yield worker
-        if gateway:
-            await gateway.close()
+        await worker.announce(starting=True)
+        try:
+            async with repeating(
+                worker.sweep,
+                backends.store.inbox.move,
+                worker.wipe,
+                backends.index.follower.keep_up,
+            ):
+                yield worker
+        finally:
+            with suppress(Unavailable):
+                await backends.store.workers.leave(worker.id)
+            if gateway:
+                await gateway.aclose()

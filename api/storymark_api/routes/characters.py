@@ -2,6 +2,7 @@
 
 from fastapi import APIRouter, Request
 
+from storymark_api.routes.checked import CheckedRoute
 from storymark_api.routes.common import CHARACTER, backends_of
 from storymark_backends.backends import Backends
 from storymark_backends.store.views import Whole
@@ -10,7 +11,7 @@ from storymark_schemas.characters import Declaration, Declared, Logged, NewPerso
 from storymark_schemas.fields import Name, StoryName
 from storymark_schemas.recall import RebuildRequest, SyncRequest
 
-router = APIRouter()
+router = APIRouter(route_class=CheckedRoute)
 
 
 @router.put(CHARACTER)

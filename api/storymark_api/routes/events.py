@@ -4,6 +4,7 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query, Request
 
+from storymark_api.routes.checked import CheckedRoute, needs
 from storymark_api.routes.common import STORY, Limit, backends_of
 from storymark_backends.store.rows import new_id
 from storymark_schemas.characters import Logged
@@ -12,16 +13,16 @@ from storymark_schemas.export import PinLine
 from storymark_schemas.fields import Name, Position, StoryName
 from storymark_schemas.pins import NewPins, Pins
 
-router = APIRouter()
+router = APIRouter(route_class=CheckedRoute)
 
 
-@router.post(STORY + "/events")
+@router.post(STORY + "/events", openapi_extra=needs("append"))
 async def append(request: Request, story: StoryName, body: Append) -> Appended:
     """Append events in order, all or nothing. This calls no model."""
     return await backends_of(request).store.log.append(story, body.events)
 
 
-@router.get(STORY + "/events")
+@router.get(STORY + "/events", openapi_extra=needs("recall"))
 async def events(
     request: Request, story: StoryName, after: Position = 0, limit: Limit = 100
 ) -> Events:
@@ -58,7 +59,7 @@ async def pin(request: Request, story: StoryName, body: NewPins) -> Appended:
     return await backends_of(request).store.log.pin(story, pins)
 
 
-@router.get(STORY + "/pins")
+@router.get(STORY + "/pins", openapi_extra=needs("recall"))
 async def pins(request: Request, story: StoryName, after: Position = 0, limit: Limit = 100) -> Pins:
     """A page of the pins after a position: lore, corrections, and what was forgotten."""
     return Pins(pins=await backends_of(request).store.log.pins(story, after, limit))

@@ -4,6 +4,7 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
 
+from storymark_api.routes.checked import CheckedRoute, needs
 from storymark_api.routes.common import CHARACTER, STORY, Limit, backends_of
 from storymark_memory import correcting, listing
 from storymark_memory.recall import recall as recall_memory
@@ -11,17 +12,17 @@ from storymark_schemas.fields import Name, Position, StoryName
 from storymark_schemas.pins import Correction, Forget, Pinned
 from storymark_schemas.recall import Memories, Recall, RecallRequest
 
-router = APIRouter()
+router = APIRouter(route_class=CheckedRoute)
 
 
-@router.post(STORY + "/recall", response_model=Recall)
+@router.post(STORY + "/recall", response_model=Recall, openapi_extra=needs("recall"))
 async def recall(request: Request, story: StoryName, body: RecallRequest) -> Response:
     """What one character remembers now. Asking is what keeps their memory in sync."""
     reply = await recall_memory(backends_of(request), story, body)
     return Response(reply.model_dump_json(), media_type="application/json")
 
 
-@router.get(CHARACTER + "/memory")
+@router.get(CHARACTER + "/memory", openapi_extra=needs("recall"))
 async def memory(
     request: Request,
     story: StoryName,

@@ -1,25 +1,26 @@
-"""Whole stories, and the deployment."""
+"""Whole stories."""
 
 from collections.abc import AsyncIterator
 
 from fastapi import APIRouter, Request
 from fastapi.responses import StreamingResponse
 
+from storymark_api.routes.checked import CheckedRoute, check_reach, key_of, needs
 from storymark_api.routes.common import STORY, backends_of
 from storymark_schemas.characters import Logged
 from storymark_schemas.errors import TooLarge
 from storymark_schemas.export import LONGEST_LINE
 from storymark_schemas.fields import StoryName
-from storymark_schemas.status import Health, Stories, StoryStatus
+from storymark_schemas.status import Retried, Stories, StoryStatus
 from storymark_schemas.stories import Fork, Restored
 
 JSONL = "application/x-ndjson"
 _EXPORT = {"content": {JSONL: {"schema": {"type": "string"}}}}
 
-router = APIRouter()
+router = APIRouter(route_class=CheckedRoute)
 
 
-@router.get(STORY)
+@router.get(STORY, openapi_extra=needs("recall"))
 async def status(request: Request, story: StoryName) -> StoryStatus:
     """A story's head, lag, coverage, spend and failures."""
     return await backends_of(request).store.reports.status(story)
@@ -34,6 +35,7 @@ async def delete(request: Request, story: StoryName) -> None:
 @router.post(STORY + "/fork")
 async def fork(request: Request, story: StoryName, body: Fork) -> Logged:
     """Start a story that shares this one's past. Nothing is copied, and no model is called."""
+    check_reach(key_of(request), body.into)
     return Logged(position=await backends_of(request).store.stories.fork(story, body))
 
 
@@ -57,15 +59,17 @@ async def restore(request: Request, story: StoryName) -> Restored:
     return await backends_of(request).store.moving.restore(story, _lines(request.stream()))
 
 
-@router.get("/v1/stories")
+@router.post(STORY + "/retry")
+async def retry(request: Request, story: StoryName) -> Retried:
+    """Queue again the steps of a story that are set aside."""
+    return Retried(steps=await backends_of(request).store.work.retry(story))
+
+
+@router.get("/v1/stories", openapi_extra=needs("recall"))
 async def stories(request: Request) -> Stories:
-    return Stories(stories=await backends_of(request).store.reports.stories())
-
-
-@router.get("/healthz")
-async def health(request: Request) -> Health:
-    """200 while recall works, with or without a model; 503 without Redis."""
-    return await backends_of(request).store.reports.health()
+    """Those that the key reaches."""
+    key, found = key_of(request), await backends_of(request).store.reports.stories()
+    return Stories(stories=[story for story in found if not key or key.reaches(story.name)])
 
 
 async def _lines(body: AsyncIterator[bytes]) -> AsyncIterator[tuple[int, bytes]]:

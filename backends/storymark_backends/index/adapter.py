@@ -64,6 +64,9 @@ class Adapter(Protocol):
 
     async def payload(self, id: str) -> dict[str, Any] | None: ...
 
+    async def mend(self, *, replace: bool) -> None:
+        """Start an empty index if this one is lost; or, with `replace`, is another embedder's."""
+
     async def close(self) -> None: ...
 
 

@@ -2,9 +2,11 @@
 
 import asyncio
 import itertools
+import os
 import shutil
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -12,24 +14,45 @@ import qdrant_edge as edge
 import structlog
 from filelock import BaseFileLock, FileLock, Timeout
 
-from storymark_backends.index import adapter, embedder
+from storymark_backends.index import adapter
 from storymark_backends.index.adapter import MEANING, WORDS, Hits, Point, Query, Where
+from storymark_backends.index.embedder import Embedder
 from storymark_backends.index.words import Words
+from storymark_schemas.errors import Unavailable
 
 # Vectors outside the graph are searched one by one, at about a millisecond for this many.
 OPTIMIZE_EVERY = 10_000
+
+LABEL = "embedder"
+"""A file in each shard, with the id of the embedder that it is for."""
 
 logger = structlog.get_logger()
 
 
 class EmbeddedAdapter:
-    def __init__(self, folder: Path) -> None:
-        self._lock, self._path = _lock_a_shard(folder)
-        self._shard = _open(self._path)
+    def __init__(self, folder: Path, embedder: Embedder) -> None:
+        self._folder, self._embedder = folder, embedder
+        self._start()
         self._new_vectors = 0
         self._writing = asyncio.Lock()
         self._optimizing: asyncio.Task[None] | None = None
         self._replay: list[edge.UpdateOperation] | None = None
+
+    def _start(self) -> None:
+        self._lock, self._path = _lock_a_shard(self._folder)
+        self._open()
+
+    def _open(self) -> None:
+        self._shard, self._failed = _open(self._path, self._embedder), False
+        # Held open to tell when the shard is deleted, even if another is made in its place.
+        self._label = (self._path / LABEL).open()
+
+    async def mend(self, *, replace: bool) -> None:
+        if self._failed or not os.fstat(self._label.fileno()).st_nlink:
+            logger.warning("index lost or failing; opening it again")
+            self._failed = True
+            await self.close()
+            self._start()
 
     async def upsert(self, points: Sequence[Point]) -> None:
         await self._update(edge.UpdateOperation.upsert_points([_point(p) for p in points]))
@@ -48,18 +71,22 @@ class EmbeddedAdapter:
         await self._update(edge.UpdateOperation.delete_points(list(ids)))
 
     async def search(self, queries: Sequence[Query]) -> list[Hits]:
-        replies = (self._shard.query(_query(query)) for query in queries)
+        with self._translated():
+            replies = [self._shard.query(_query(query)) for query in queries]
         return [[(p.payload, p.score) for p in reply if p.payload] for reply in replies]
 
     async def payload(self, id: str) -> dict[str, Any] | None:
-        found = self._shard.retrieve([id], with_payload=True, with_vector=False)
+        with self._translated():
+            found = self._shard.retrieve([id], with_payload=True, with_vector=False)
         return found[0].payload if found else None
 
     async def close(self) -> None:
         if self._optimizing:
             self._optimizing.cancel()
             await asyncio.wait([self._optimizing])
-        self._shard.close()
+        with suppress(Unavailable), self._translated():
+            self._shard.close()
+        self._label.close()
         self._lock.release()
 
     async def optimize(self) -> None:
@@ -94,14 +121,25 @@ class EmbeddedAdapter:
         """In one go, so that no search or update falls between the two shards."""
         self._shard.close()
         old = self._path.rename(self._path.with_suffix(".old"))
-        self._shard = _open(copy.rename(self._path))
+        copy.rename(self._path)
+        self._label.close()
+        self._open()
         return old
 
     async def _update(self, operation: edge.UpdateOperation) -> None:
         async with self._writing:
-            self._shard.update(operation)
+            with self._translated():
+                self._shard.update(operation)
             if self._replay is not None:
                 self._replay.append(operation)
+
+    @contextmanager
+    def _translated(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:  # Edge raises nothing narrower.
+            self._failed = True
+            raise Unavailable(f"The index failed, and is being opened again: {error}") from error
 
 
 _OPTIMIZE = """
@@ -135,19 +173,21 @@ def _lock_a_shard(folder: Path) -> tuple[BaseFileLock, Path]:
     raise AssertionError
 
 
-def _open(path: Path) -> edge.EdgeShard:
+def _open(path: Path, embedder: Embedder) -> edge.EdgeShard:
     if path.exists():
         try:
-            return edge.EdgeShard.load(str(path))
+            if (was := (path / LABEL).read_text("utf-8")) == embedder.id:
+                return edge.EdgeShard.load(str(path))
+            logger.warning("embedder changed; rebuilding the index", was=was, now=embedder.id)
         except Exception as error:  # Edge raises nothing narrower.
             logger.warning("index unreadable; rebuilding it from Redis", cause=str(error))
-            shutil.rmtree(path)
+        shutil.rmtree(path)
     # Made aside and then renamed, so that a crash cannot leave a shard without its field indexes.
     new = path.with_suffix(".new")
     shutil.rmtree(new, ignore_errors=True)
     new.mkdir()
     config = edge.EdgeConfig(
-        {MEANING: edge.EdgeVectorParams(embedder.SIZE, edge.Distance.Cosine)},
+        {MEANING: edge.EdgeVectorParams(embedder.size, edge.Distance.Cosine)},
         {WORDS: edge.EdgeSparseVectorParams(modifier=edge.Modifier.Idf)},
         payload_memory=edge.Memory.Cached,
         max_search_threads=1,
@@ -161,6 +201,7 @@ def _open(path: Path) -> edge.EdgeShard:
     for field, schema in schemas.items():
         shard.update(edge.UpdateOperation.create_field_index(field, schema))
     shard.close()
+    (new / LABEL).write_text(embedder.id, "utf-8")
     return edge.EdgeShard.load(str(new.rename(path)))
 
 

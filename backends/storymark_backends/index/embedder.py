@@ -1,12 +1,15 @@
 """Text as vectors: the dense half of search."""
 
+import asyncio
 import os
 import re
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
+from typing import Protocol
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from storymark_schemas.errors import Unavailable
 
@@ -17,7 +20,27 @@ _LATIN = re.compile(r"[a-zA-Z]")
 _LETTER = re.compile(r"[^\W\d_]")
 
 
-class Embedder:
+class Embedder(Protocol):
+    id: str
+    """Vectors can be compared only with those of the same id."""
+    size: int
+    failure: str | None
+    """Why queries get no vectors just now."""
+
+    def can_read(self, text: str) -> bool: ...
+
+    async def documents(self, texts: Sequence[str]) -> Sequence[bytes | None]:
+        """None for a text that it refuses."""
+
+    async def query(self, text: str) -> bytes | None: ...
+
+    async def aclose(self) -> None: ...
+
+
+class BuiltIn:
+    id, size = NAME, SIZE
+    failure: str | None = None
+
     def __init__(self, cache_dir: Path) -> None:
         os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # It must be set before the import.
         from fastembed import TextEmbedding
@@ -30,16 +53,28 @@ class Embedder:
                 f"Cannot download the embedder {NAME} from huggingface.co: {error}"
             ) from error
 
-    def embed(self, texts: Sequence[str]) -> list[bytes]:
-        """Vectors as int8, a quarter of the size. They are compared by cosine, so scale is free."""
+    def can_read(self, text: str) -> bool:
+        """The model knows only English: its vectors for other scripts would be noise."""
+        return text.isascii() or 2 * len(_LATIN.findall(text)) > len(_LETTER.findall(text))
+
+    async def documents(self, texts: Sequence[str]) -> list[bytes]:
+        return await asyncio.to_thread(self._embed, texts)
+
+    async def query(self, text: str) -> bytes | None:
+        return self._embed([text])[0] if self.can_read(text) else None
+
+    async def aclose(self) -> None:
+        pass
+
+    def _embed(self, texts: Sequence[str]) -> list[bytes]:
         # One at a time is fastest on a CPU, and makes a text's vector independent of its batch.
-        vectors = self._model.embed(texts, batch_size=1)
-        return [np.rint(v * (127 / np.abs(v).max())).astype(np.int8).tobytes() for v in vectors]
+        return [pack(vector) for vector in self._model.embed(texts, batch_size=1)]
 
 
-def can_read(text: str) -> bool:
-    """The model knows only English: its vectors for other scripts would be noise."""
-    return text.isascii() or 2 * len(_LATIN.findall(text)) > len(_LETTER.findall(text))
+def pack(vector: ArrayLike) -> bytes:
+    """As int8, a quarter of the size. Vectors are compared by cosine, so scale is free."""
+    floats = np.asarray(vector, np.float32)
+    return bytes(np.rint(floats * (127 / (np.abs(floats).max() or 1))).astype(np.int8))
 
 
 def unpack(vector: bytes) -> list[float]:

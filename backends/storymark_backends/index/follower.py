@@ -1,44 +1,54 @@
 """The one catch-up routine, which is also the reindex: an index follows each family's feed."""
 
 import asyncio
+import secrets
 
 from storymark_backends.index import embedder, points, words
 from storymark_backends.index.adapter import Adapter, Point, Where
 from storymark_backends.store.feed import Feed, Page
 
+# These and each family's cursor are points in the index itself, so that they are lost with it.
 WIPED = points.point_id("wiped")
+EPOCH = points.point_id("epoch")
 
 
 class Follower:
-    def __init__(self, feed: Feed, adapter: Adapter) -> None:
+    def __init__(self, feed: Feed, adapter: Adapter, embedder: str) -> None:
         self._feed = feed
         self._adapter = adapter
+        self._embedder = embedder
+        self._epoch = ""
         self._cursors: dict[str, str] = {}
         self._running: dict[str, asyncio.Task[None]] = {}
 
-    async def catch_up(self, family: str, tip: str | None, patience: float | None = None) -> bool:
-        """Index a family up to `tip`. False if that outlasts `patience` seconds; it carries on."""
-        if self._cursors.get(family, "") == tip:
-            return True
-        task = self._running.get(family)
-        joined = task is not None and not task.done()
-        if task is None or task.done():
-            task = self._running[family] = asyncio.create_task(self._follow(family))
-        await asyncio.wait([task], timeout=patience)
-        if not task.done():
-            return False
-        task.result()
-        # One that was already running may have had its last look just before `tip` was written.
-        return not joined or await self.catch_up(family, tip, patience)
+    async def catch_up(self, family: str, tip: str, patience: float) -> bool:
+        """As `follow`, but at no cost where this process last left the family at `tip`."""
+        return self._cursors.get(family, "") == tip or await self.follow(family, patience)
 
-    async def follow_wipes(self) -> None:
-        """Drop erased and deleted points now, whether or not anyone searches their story again."""
+    async def follow(self, family: str, patience: float | None = None) -> bool:
+        """Index all of a family. False if that outlasts `patience` seconds; it carries on."""
+        # One that is running already may have had its last look just before this call.
+        for _ in range(2 if family in self._running else 1):
+            task = self._running.get(family)
+            if task is None or task.done():
+                task = self._running[family] = asyncio.create_task(self._follow(family))
+            await asyncio.wait([task], timeout=patience)
+            if not task.done():
+                return False
+            task.result()
+        return True
+
+    async def keep_up(self) -> None:
+        """Notice a lost index. Drop what is wiped, whether or not its story is searched again."""
+        in_use = await self._feed.embedder_in_use()
+        await self._adapter.mend(replace=in_use == self._embedder)
+        await self._read_epoch()
         reached = (await self._adapter.payload(WIPED) or {}).get("time", 0)
         while (wiped := await self._feed.wiped(reached))[0]:
             families, reached = wiped
             for family in families:
-                if family in self._running or await self._cursor(family):
-                    await self.catch_up(family, None)
+                if family in self._running or await self._adapter.payload(_cursor_id(family)):
+                    await self.follow(family)
             await self._adapter.upsert([Point(WIPED, {"time": reached})])
 
     async def close(self) -> None:
@@ -46,13 +56,18 @@ class Follower:
             task.cancel()
         await asyncio.gather(*self._running.values(), return_exceptions=True)
 
-    async def _cursor(self, family: str) -> str:
-        # The cursor is a point in the index itself, so that a lost index loses it too.
-        marker = await self._adapter.payload(points.point_id(family, "cursor"))
-        return str(marker["cursor"]) if marker else ""
+    async def _read_epoch(self) -> str:
+        """A name for this life of the index. A cursor written in another one means nothing."""
+        if not (marker := await self._adapter.payload(EPOCH)):
+            await self._adapter.upsert([Point(EPOCH, marker := {"epoch": secrets.token_hex(8)})])
+        if marker["epoch"] != self._epoch:
+            self._epoch, self._cursors = marker["epoch"], {}
+        return self._epoch
 
     async def _follow(self, family: str) -> None:
-        cursor = await self._cursor(family)
+        epoch = await self._read_epoch()
+        marker = await self._adapter.payload(_cursor_id(family)) or {}
+        cursor = marker["cursor"] if marker.get("epoch") == epoch else ""
         # Until a page is empty: another process may be writing to the same server, and whichever
         # of them writes a stale point then also reads the entry that corrects it.
         while (page := await self._feed.after(family, cursor)) is None or page.cursor != cursor:
@@ -60,22 +75,24 @@ class Follower:
                 await self._adapter.delete(Where(family))
                 cursor = ""
             else:
-                await self._take_in(family, page)
+                await self._take_in(family, page, epoch)
                 cursor = page.cursor
-        if cursor:
+        if marker and not cursor:  # The family is gone, and may have left points behind.
+            await self._adapter.delete(Where(family))
+        if cursor and epoch == self._epoch:
             self._cursors[family] = cursor
         else:
             self._cursors.pop(family, None)
         del self._running[family]
 
-    async def _take_in(self, family: str, page: Page) -> None:
+    async def _take_in(self, family: str, page: Page, epoch: str) -> None:
         items = points.items(family, page)
         for story, kept in page.cuts:
             await self._adapter.delete(Where(family, beyond=(story, kept)))
         if erased := [item.id for item in items if item.text is None]:
             await self._adapter.delete_points(erased)
-        cached = await self._feed.vectors(embedder.NAME, [item.name for item in items])
-        new = [Point(points.point_id(family, "cursor"), {"family": family, "cursor": page.cursor})]
+        cached = await self._feed.vectors(self._embedder, [item.name for item in items])
+        new = [Point(_cursor_id(family), {"family": family, "cursor": page.cursor, "epoch": epoch})]
         for item in items:
             if item.text and item.payload:
                 vector = item.vector_in(cached)
@@ -83,3 +100,7 @@ class Follower:
                 meaning = embedder.unpack(vector) if vector else None
                 new.append(Point(item.id, payload, words.of_document(item.text), meaning))
         await self._adapter.upsert(new[::-1])
+
+
+def _cursor_id(family: str) -> str:
+    return points.point_id(family, "cursor")

@@ -31,11 +31,21 @@ class Connection:
         self.redis = Redis.from_pool(pool)
 
     async def check(self) -> None:
-        """Make sure that Redis answers, and that this version can read what it holds."""
+        """Make sure that Redis answers, evicts no story, and holds what this version reads."""
         with self.translated():
-            version = str((await self.redis.info("server"))["redis_version"])
+            info = await self.redis.info()
+            version, policy = str(info["redis_version"]), info.get("maxmemory_policy", "")
             if int(version.partition(".")[0]) < 7:
                 raise Unavailable(f"Redis at {self.address} is {version}; Storymark needs 7.0.")
+            if info.get("cluster_enabled"):
+                raise Unavailable(
+                    f"Redis at {self.address} is a cluster; Storymark needs one node."
+                )
+            if policy.startswith("allkeys"):
+                raise Unavailable(
+                    f"Redis at {self.address} has maxmemory-policy {policy}, which would drop "
+                    "parts of stories when it is full. Set that to noeviction."
+                )
             layout = await self.redis.get(ROOT + "layout")
             if layout is None:
                 await self.redis.setnx(ROOT + "layout", LAYOUT)

@@ -9,6 +9,8 @@ from storymark_backends.store.connection import ROOT, Connection
 from storymark_backends.store.rows import Json
 from storymark_backends.store.work import Job
 
+EMBEDDERS = ROOT + "embedders"
+
 PAGE = 100
 EMBEDDED_AT_ONCE = 64
 
@@ -50,8 +52,9 @@ class Feed:
         reply = await self._run("feed", family=family, cursor=cursor, limit=PAGE)
         return Page(**reply) if reply else None
 
-    async def unembedded(self, family: str) -> Page:
-        """The newest of what may lack vectors."""
+    async def unembedded(self, family: str, embedder: str) -> Page:
+        """The newest of what may lack vectors of this embedder's."""
+        await self._run("adopt", family=family, embedder=embedder)
         return Page(**await self._run("feed", family=family, limit=EMBEDDED_AT_ONCE))
 
     async def wiped(self, after: int) -> tuple[list[str], int]:
@@ -77,9 +80,10 @@ class Feed:
         return found
 
     async def add_vectors(
-        self, job: Job, page: Page, embedder: str, vectors: Mapping[VectorName, bytes]
+        self, job: Job, page: Page, embedder: str, made: Mapping[VectorName, bytes | None]
     ) -> None:
         """Ends the job's lease; it stays due while anything is left to embed."""
+        vectors = {name: vector for name, vector in made.items() if vector}
         await self._run(
             "embedded",
             *vectors.values(),
@@ -90,4 +94,27 @@ class Feed:
             ranges=page.ranges,
             embedder=embedder,
             vectors=list(vectors),
+            refused=[story for (story, _), vector in made.items() if not vector],
         )
+
+    async def embedder_in_use(self) -> str | None:
+        with self._connection.translated():
+            id: Any = await self._redis.get(ROOT + "embedder")
+        return id.decode() if id else None
+
+    async def register_embedder(self, id: str, sample: bytes) -> bytes:
+        """The sample vector of the embedder that has this id, which is this one if none had."""
+        with self._connection.translated():
+            pipeline: Any = self._redis.pipeline()
+            replies = await pipeline.hsetnx(EMBEDDERS, id, sample).hget(EMBEDDERS, id).execute()
+        return bytes(replies[1])
+
+    async def note_last_embedder(self, name: str, id: str) -> None:
+        with self._connection.translated():
+            await self._redis.hset(EMBEDDERS + ":last", name, id)
+
+    async def last_embedder(self, name: str) -> tuple[str, bytes] | None:
+        redis: Any = self._redis
+        with self._connection.translated():
+            id = await redis.hget(EMBEDDERS + ":last", name)
+            return (id.decode(), await redis.hget(EMBEDDERS, id)) if id else None

@@ -1,9 +1,12 @@
 """Reports on stories, and on the deployment."""
 
+from typing import Any
+
 from storymark_backends.store.connection import ROOT, Connection
 from storymark_backends.store.log import no_such_story
+from storymark_backends.store.views import SetAside
 from storymark_schemas.fields import fold
-from storymark_schemas.status import Health, StoryStatus, StorySummary
+from storymark_schemas.status import Health, StepSetAside, StoryStatus, StorySummary
 
 
 class Reports:
@@ -28,7 +31,23 @@ class Reports:
             await self._connection.run("status", story=fold(story), key=key)
             for key in reply.pop("views")
         ]
+        for view in filter(None, views):
+            view["set_aside"] = [_reported(SetAside(**entry)) for entry in view["set_aside"]]
         return StoryStatus(**reply, views=filter(None, views))
 
     async def health(self) -> Health:
         return Health(**await self._connection.run("health"))
+
+    async def totals(self) -> dict[str, float]:
+        """What all workers have counted, and how much memory Redis uses and may use."""
+        redis = self._connection.redis
+        with self._connection.translated():
+            counted: Any = await redis.hgetall(ROOT + "totals")
+            memory = await redis.info("memory")
+        totals = {name.decode(): float(value) for name, value in counted.items()}
+        return totals | {name: memory.get(name, 0) for name in ("used_memory", "maxmemory")}
+
+
+def _reported(entry: SetAside) -> StepSetAside:
+    positions = entry.unread and entry.unread[1:]
+    return StepSetAside(step=entry.step.split()[0], cause=entry.cause, positions=positions)

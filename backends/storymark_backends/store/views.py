@@ -6,10 +6,11 @@ from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import BaseModel, BeforeValidator, TypeAdapter
 
+from storymark_backends.logs import request_id
 from storymark_backends.store.connection import Connection
 from storymark_backends.store.rows import pinned_record
 from storymark_schemas.characters import Character, Declaration
-from storymark_schemas.errors import InvalidInput, LeaseLost
+from storymark_schemas.errors import HandBack, InvalidInput
 from storymark_schemas.events import Event
 from storymark_schemas.fields import fold
 from storymark_schemas.records import AnyRecord, FocusRecord, Range
@@ -109,6 +110,19 @@ class DeclaredBookmark(Declaration, extra="ignore"):
     id: str
 
 
+class SetAside(BaseModel):
+    """A step that has used up its tries, or several in a row."""
+
+    step: str
+    cause: str
+    changed: int | None = None
+    """The view's `changed` at the time."""
+    unread: Unread | None = None
+    in_a_row: int = 1
+    last_try: bool = False
+    """Whether it has the one try left that is kept for when the model is seen to work."""
+
+
 class PassState(BaseModel):
     character: Character
     declared: list[DeclaredBookmark]
@@ -116,8 +130,9 @@ class PassState(BaseModel):
     selected: list[str]
     covered: list[Range]
     reflected: list[Range]
-    failed: list[Unread]
-    """Longest ago first."""
+    set_aside: list[SetAside]
+    redo: list[Unread] | None
+    """What was set aside, if a retry has been asked for."""
     last: int
     """The position of the view's last event."""
     changed: int
@@ -167,6 +182,7 @@ class Views:
             reach=reach,
             found=found,
             demand=demand,
+            request=request_id.get(),
             as_of=as_of,
         )
         if "head" in reply:
@@ -177,13 +193,18 @@ class Views:
         self, story: str, names: Sequence[str], queue: Whole | None = None
     ) -> Backlog:
         reply = await self._run(
-            "backlog", story=fold(story), names=_folded(names), shown=names[0], queue=queue
+            "backlog",
+            story=fold(story),
+            names=_folded(names),
+            shown=names[0],
+            queue=queue,
+            request=request_id.get(),
         )
         return Backlog(**reply)
 
     async def load(self, view: View) -> PassState:
         if (reply := await self._run("load", view=view)) is None:
-            raise LeaseLost("The story has been deleted.")
+            raise HandBack("The story has been deleted.")
         return PassState(**reply)
 
     async def events(

@@ -2,20 +2,21 @@
 
 import secrets
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Literal
 
 from pydantic import BaseModel
 
+from storymark_backends.logs import request_id
+from storymark_backends.settings import Settings
 from storymark_backends.store.connection import ROOT, Connection
-from storymark_backends.store.views import Proof, Unread, View
-from storymark_schemas.errors import LeaseLost
+from storymark_backends.store.log import no_such_story
+from storymark_backends.store.views import Proof, SetAside, View
+from storymark_backends.store.workers import caps
+from storymark_schemas.errors import HandBack
+from storymark_schemas.fields import fold
 from storymark_schemas.records import Record
-from storymark_schemas.status import Spend
 
 JobKind = Literal["pass", "embed"]
-
-WORKERS_EXPIRE = 15
 
 
 class Job(BaseModel):
@@ -27,58 +28,80 @@ class Job(BaseModel):
     view: View | None = None
     demands: int = 0
     """How many demands the view had had when it was claimed."""
-
-
-@dataclass
-class Failure:
-    cause: str = ""
-    unread: Unread | None = None
-    withheld: int | None = None
+    request: str = ""
+    """The id of the request that left the last of them."""
+    trying: str | None = None
+    """The step whose try is under way."""
+    draining: bool = False
+    """Whether its worker is stopping, so that it may start no further try."""
 
 
 class Work:
-    def __init__(self, connection: Connection) -> None:
+    def __init__(self, connection: Connection, settings: Settings) -> None:
         self._connection = connection
+        self._settings = settings
+        self._lease = int(settings.lease_seconds * 1000)
         self._redis = connection.redis
         self._run = connection.run
 
     async def due(self, kind: JobKind) -> int:
-        """How many jobs could be claimed now."""
+        """How many jobs are ready."""
         with self._connection.translated():
             seconds, microseconds = await self._redis.time()
             now = seconds * 1000 + microseconds // 1000
             return int(await self._redis.zcount(f"{ROOT}due:{kind}", "-inf", now))
 
-    async def claim(self, kind: JobKind, seconds: float) -> Job | None:
+    async def claim(self, kind: JobKind, embedder: str) -> Job | None:
         token = secrets.token_hex(16)
-        reply = await self._run("claim", kind=kind, token=token, lease=seconds * 1000)
+        reply = await self._run(
+            "claim",
+            kind=kind,
+            token=token,
+            lease=self._lease,
+            embedder=embedder,
+            caps=caps(self._settings),
+            calls_at_once=self._settings.calls_at_once,
+        )
         return Job(kind=kind, token=token, **reply) if reply else None
 
-    async def renew(self, job: Job, seconds: float) -> bool:
+    async def renew(self, job: Job) -> bool:
         """False if the lease is lost."""
-        held = await self._run(
-            "renew", job=job.name, kind=job.kind, token=job.token, lease=seconds * 1000
+        return bool(
+            await self._run(
+                "renew", job=job.name, kind=job.kind, token=job.token, lease=self._lease
+            )
         )
-        return bool(held)
 
-    async def release(self, job: Job, *, failed: bool) -> None:
+    async def release(self, job: Job, *, put_off: bool = False, at_fault: bool = False) -> None:
         """Hand a job back undone. Nothing happens if it has finished, or gone to another worker."""
-        await self._run("release", job=job.name, kind=job.kind, token=job.token, failed=failed)
-
-    async def commit(self, job: Job, proof: Proof, outcome: Sequence[Record] | Failure) -> None:
-        """Commit one step of a pass, and move `proof` on."""
-        failure, records = (outcome, []) if isinstance(outcome, Failure) else (None, outcome)
-        reply = await self._run(
-            "commit",
-            view=job.view,
-            token=job.token,
-            proof=proof.model_dump(),
-            records=[record_row(record) for record in records],
-            failure=failure,
+        refund = [] if at_fault else ["pass", *filter(None, [job.trying])]
+        await self._run(
+            "release", job=job.name, kind=job.kind, token=job.token, put_off=put_off, refund=refund
         )
-        if reply is None:
-            raise LeaseLost("The commit was refused.")
-        proof.feed = reply
+
+    async def count_try(self, job: Job, step: str) -> int:
+        """Which try at this step the next call is."""
+        job.trying = None
+        tries = not job.draining and await self._run(
+            "try", job=job.name, token=job.token, step=step, caps=caps(self._settings)
+        )
+        if not tries:
+            raise HandBack("No call may be made now.")
+        job.trying = step
+        return int(tries)
+
+    async def commit(
+        self, job: Job, proof: Proof, records: Sequence[Record], step: str | None = None
+    ) -> None:
+        """Commit one step of a pass, and move `proof` on."""
+        rows = [record_row(record) for record in records]
+        await self._commit(job, proof, rows, step=step, answered=bool(job.trying))
+
+    async def set_aside(self, job: Job, proof: Proof, step: str, entry: SetAside) -> None:
+        await self._commit(job, proof, [], step=step, set_aside=entry.model_dump(exclude_none=True))
+
+    async def withhold(self, job: Job, proof: Proof, position: int, cause: str) -> None:
+        await self._commit(job, proof, [], step=job.trying, withheld=position, cause=cause)
 
     async def finish(self, job: Job, proof: Proof, served: int, *, more: bool) -> None:
         await self._run(
@@ -89,25 +112,32 @@ class Work:
             erasures=proof.erasures,
             served=served,
             more=more,
+            rest=int(self._settings.pass_interval * 1000),
         )
 
-    async def spend(self, story: str, spend: Spend) -> None:
-        await self._run("spend", story=story, spend=spend.model_dump())
+    async def retry(self, story: str | None) -> int:
+        """Queue what is set aside in one story, or in all. Returns how many steps that is."""
+        total, folded = 0, story and fold(story)
+        while steps := await self._run("retry", story=folded, request=request_id.get()):
+            total += steps
+        if steps is None and story:
+            raise no_such_story(story)
+        return total
 
-    async def announced_within(self, seconds: float) -> bool:
-        with self._connection.translated():
-            left = await self._redis.pttl(ROOT + "workers") / 1000
-        return bool(left > 0 and WORKERS_EXPIRE - left < seconds)
-
-    async def announce(self, degraded: str | None, *, has_model: bool) -> None:
-        """Say that a worker is alive, and how its model is doing."""
-        pipeline = self._redis.pipeline()
-        pipeline.hset(
-            ROOT + "workers", mapping={"degraded": degraded or "", "has_model": int(has_model)}
+    async def _commit(
+        self, job: Job, proof: Proof, records: list[tuple[int, str]], **more: object
+    ) -> None:
+        reply = await self._run(
+            "commit",
+            view=job.view,
+            token=job.token,
+            proof=proof.model_dump(),
+            records=records,
+            **more,
         )
-        pipeline.expire(ROOT + "workers", WORKERS_EXPIRE)
-        with self._connection.translated():
-            await pipeline.execute()
+        if reply is None:
+            raise HandBack("The commit was refused.")
+        proof.feed, job.trying = reply, None
 
 
 def record_row(record: Record) -> tuple[int, str]:

@@ -22,7 +22,7 @@ end
 
 local persona, wake = persona_of(story, view.names[1]), false
 if args.queue and events > 0 then
-  call('DEL', story.key .. ':failed' .. view.scope)
+  take_back(view, function() return true end)
   call(args.queue == 'all' and 'HSET' or 'HSETNX', kept(story, view.scope), 'whole', args.queue)
   demand_vectors(story)
   wake = demand_pass(view, args.shown)

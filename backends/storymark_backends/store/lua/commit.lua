@@ -3,7 +3,8 @@
 -- Commits one step's {records} to {view}, if {token} still holds its lease and all that the pass
 -- has read still stands. Its {proof} is the `feed` entry, the `position` and the count of
 -- `erasures` that it knew of. Returns the next feed entry, or null if refused.
--- The step may instead have met a {failure}.
+-- The {step} is then done, and the model works if it {answered}. In place of records, a step may be
+-- {set_aside}, or a line {withheld} for a {cause}.
 
 local MOST_LOOKED_AT = 64
 
@@ -53,23 +54,17 @@ for i, record in ipairs(records) do
   local before = live[record.id]
   local replaces = before and before.place <= record.sources[#record.sources][2] and before.number
   write_record(view, record, args.records[i][2], replaces)
-  if COVERING[record.kind] then
-    cover(view, {record}, true)
-    call('ZREM', story.key .. ':failed' .. view.scope, cjson.encode({record.kind, unpack(record.range)}))
-  end
+  if COVERING[record.kind] then cover(view, {record}, true) end
 end
 
-if args.failure then
-  -- What failed goes to the back, so that it cannot hold up the rest.
-  local failure = args.failure
-  call('HSET', view.key, 'last_failure', failure.cause)
+call('HDEL', story.key .. ':tries' .. view.scope, 'pass', args.step or '')
+if args.step then take_back(view, function(entry) return entry.step == args.step end) end
+if args.answered then call('DEL', ROOT .. 'model:failing', ROOT .. 'model:pauses') end
+if args.set_aside then set_aside(view, args.set_aside) end
+if args.withheld then
+  call('SADD', kept(story, ':withheld' .. view.scope), args.withheld)
+  call('HSET', view.key, 'last_failure', args.cause)
   call('HINCRBY', view.key, 'failures', 1)
-  if failure.unread ~= cjson.null then
-    call('ZADD', kept(story, ':failed' .. view.scope), now(), cjson.encode(failure.unread))
-  end
-  if failure.withheld ~= cjson.null then
-    call('SADD', kept(story, ':withheld' .. view.scope), failure.withheld)
-  end
 end
 
 if #records == 0 then return cjson.encode(proof.feed) end

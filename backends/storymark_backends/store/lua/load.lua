@@ -9,7 +9,7 @@ if not story.name then return 'null' end
 local view = settled_view(story, args.view.names)
 survey(view)
 
-local state = call('HMGET', view.key, 'shown', 'served', 'whole', 'asked', 'chunk', 'reflection')
+local state = call('HMGET', view.key, 'shown', 'served', 'whole', 'asked', 'chunk', 'reflection', 'redo')
 local last = positions(view, 1, story.head, 1, true)[1] or 0
 local ids, at = declarations(story, view.names[1])
 local declared = {}
@@ -17,6 +17,8 @@ for i, id in ipairs(ids) do declared[i] = at[id] end
 local persona = persona_position(story, view.names[1])
 local changed, served = last_change(view, last, at), tonumber(state[2]) or 0
 local selected = call('ZREVRANGE', story.key .. ':selected' .. view.scope, 0, MOST_SELECTED - 1)
+-- A step on bookmarks is another one once the view has changed.
+take_back(view, function(step) return not step.unread and step.changed ~= changed end)
 return object({
   last = last,
   changed = changed,
@@ -32,6 +34,7 @@ return object({
   withheld = call('SMEMBERS', story.key .. ':withheld' .. view.scope),
   covered = state[5] or '[]',
   reflected = state[6] or '[]',
-  failed = call('ZRANGE', story.key .. ':failed' .. view.scope, 0, -1),
+  redo = state[7] or 'null',
+  set_aside = call('HVALS', aside_key(view)),
   branch = branch_of(story),
 })

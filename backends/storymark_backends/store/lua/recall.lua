@@ -1,5 +1,5 @@
 #!lua flags=allow-oom
--- include settle demand
+-- include settle demand workers
 -- What the view of {names} in {story} remembers, now or {as_of} a position, and the {demand} that
 -- asking leaves. A query's search gives {hits}, event positions, and {found}, memory ids: both best
 -- first, and both checked here, so that a stale index can miss but cannot leak.
@@ -56,26 +56,26 @@ local found = args.demand and live_versions(view, args.found)
 -- Nothing from here on may stop the script, or its demand would be left twice.
 local wake = args.demand and demand_vectors(story)
 if args.demand and last > 0 and changed > math.max(tonumber(state[1]) or 0, served) then
-  wake = demand_pass(view, args.shown) or wake
+  wake = demand_pass(view, args.shown, true) or wake
   call('HSET', view.key, 'asked', changed)
 end
 for id, version in pairs(found or {}) do
   -- A bookmark that the query selected is synced, but tried only once for each change.
   if kind_of(id) == 'bookmark' and not active[id] and version.place < last
     and (version.number or version.tag == 'open') and tonumber(call('HGET', view.key, id)) ~= changed then
-    wake = demand_pass(view, args.shown) or wake
+    wake = demand_pass(view, args.shown, true) or wake
     call('HSET', view.key, id, changed)
     call('ZADD', kept(story, ':selected' .. view.scope), call('HGET', view.key, 'demands'), id)
   end
 end
 
-local degraded, has_model = workers()
+local working = workers(story)
 return object({
   position = story.head,
   before_scene = before_scene,
   behind = behind,
-  pending = not story.past and pending(view, has_model),
-  degraded = degraded,
+  pending = not story.past and pending(view, working.has_model),
+  degraded = working.degraded,
   wake = wake or false,
 }, {
   recent = entries(story, scene),

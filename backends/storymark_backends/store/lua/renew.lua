@@ -4,4 +4,5 @@
 
 if call('HGET', ROOT .. 'leases', args.job) ~= args.token then return 'false' end
 call('ZADD', ROOT .. 'due:' .. args.kind, now() + args.lease, args.job)
+if args.kind == 'pass' then call('ZADD', ROOT .. 'running', now() + args.lease, args.job) end
 return 'true'

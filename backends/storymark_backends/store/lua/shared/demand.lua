@@ -1,50 +1,85 @@
 -- include lineage
 -- Leaving a demand, and telling whether one is open.
 
--- Work for a live recall is dated this much earlier, so it goes first and a backlog still moves.
-local HEAD_START = 60000
+-- A pass that is ready stands in one of two lines, as a score below zero. Above zero, its score is
+-- the time at which it is ready: the end of a lease, a pause or a rest.
+local LINES, LINE_LENGTH = {live = -2e14, backlog = -1e14}, 1e14
 
 local function job_of(view)
   return view.story.id .. ':' .. view.id
 end
 
--- True if the job is new, so that a worker needs waking. A running one just runs again.
-local function enqueue(kind, job)
-  return call('ZADD', ROOT .. 'due:' .. kind, 'NX', now() - HEAD_START, job) == 1
+local function story_and_view(job)
+  local story, view = job:match('([^:]*):?(.*)')
+  return ROOT .. 'story:' .. story, ROOT .. 'story:' .. story .. ':view:' .. view
 end
 
-local function demand_vectors(story)
-  local family = story.family
-  return call('EXISTS', family.key .. ':unembedded') == 1 and enqueue('embed', family.id)
+-- A story's passes take places one after another, from the place now being served. So stories take
+-- turns, however many passes one of them has waiting.
+local function line_up(job)
+  local story, view = story_and_view(job)
+  local line = call('HEXISTS', view, 'live') == 1 and 'live' or 'backlog'
+  local last = tonumber(call('HGET', story, line .. '_place')) or 0
+  local place = math.max(tonumber(call('HGET', ROOT .. 'lines', line)) or 0, last) + 1
+  if call('EXISTS', story) == 1 then call('HSET', story, line .. '_place', place) end
+  call('ZADD', ROOT .. 'due:pass', LINES[line] + place, job)
 end
 
--- `shown` is the character's name as the caller spelt it, for prompts.
-local function demand_pass(view, shown)
-  local time = now()
-  call('HSET', kept(view.story, view.scope), 'names', cjson.encode(view.names), 'shown', shown)
-  call('HSETNX', view.key, 'since', time)
-  call('HINCRBY', view.key, 'demands', 1)
-  call('ZADD', kept(view.story, ':views'), time, view.id)
-  return enqueue('pass', job_of(view))
-end
-
--- Why no model is working, or nil; and whether any pass could run.
-local function workers()
-  local state = call('HMGET', ROOT .. 'workers', 'degraded', 'has_model')
-  if not state[1] then
-    return 'No worker is running, so no new memory is made. Start `storymark worker`.', true
+-- True if it is ready now. Only a recall's demand waits for the view to have rested.
+local function schedule(view)
+  local state = call('HMGET', view.key, 'live', 'rested')
+  if state[1] and (tonumber(state[2]) or 0) > now() then
+    call('ZADD', ROOT .. 'due:pass', state[2], job_of(view))
+    return false
   end
-  return state[1] ~= '' and state[1] or nil, state[2] == '1'
+  line_up(job_of(view))
+  return true
+end
+
+local function end_job(kind, job)
+  call('ZREM', ROOT .. 'due:' .. kind, job)
+  call('ZREM', ROOT .. 'waiting', job)
+  call('HDEL', ROOT .. 'put_off', job)
+end
+
+local function end_lease(job)
+  call('HDEL', ROOT .. 'leases', job)
+  call('ZREM', ROOT .. 'running', job)
+end
+
+-- True if a worker needs waking. A new job goes ahead of those that have had a round already.
+local function demand_vectors(story)
+  local family, embedder = story.family, call('GET', ROOT .. 'embedder')
+  local changed = story.exists and embedder and family.embedder ~= embedder
+  return (changed or call('EXISTS', family.key .. ':unembedded') == 1)
+    and call('ZADD', ROOT .. 'due:embed', 'NX', now() - 60000, family.id) == 1
+end
+
+-- True if a worker needs waking; a running pass just runs again. `shown` is the character's name as
+-- the caller spelt it, for prompts. The script's {request} follows the demand into the logs.
+local function demand_pass(view, shown, live)
+  local time, job = now(), job_of(view)
+  call('HSET', kept(view.story, view.scope),
+    'names', cjson.encode(view.names), 'shown', shown, 'request', args.request or '')
+  local demands = call('HINCRBY', view.key, 'demands', 1)
+  if live then call('HSET', view.key, 'live', demands) end
+  call('ZADD', ROOT .. 'waiting', 'NX', time, job)
+  call('ZADD', kept(view.story, ':views'), time, view.id)
+  local score = tonumber(call('ZSCORE', ROOT .. 'due:pass', job))
+  return (not score or live and score < 0 and score > LINES.backlog) and schedule(view)
 end
 
 local function count_unembedded(story)
   local total = 0
-  for i = 1, story.depth do total = total + (call('HGET', segment(story, i).key, 'unembedded') or 0) end
+  for i = 1, story.depth do
+    total = total + (call('HGET', segment(story, i).key, 'unembedded') or 0)
+  end
   return total
 end
 
 local function pending(view, has_model)
   local story = view.story
   return has_model and call('ZSCORE', ROOT .. 'due:pass', job_of(view)) ~= false
-    or call('ZSCORE', ROOT .. 'due:embed', story.family.id) ~= false and count_unembedded(story) > 0
+    or call('ZSCORE', ROOT .. 'due:embed', story.family.id) ~= false
+      and (count_unembedded(story) > 0 or story.family.embedder ~= call('GET', ROOT .. 'embedder'))
 end

@@ -6,25 +6,40 @@
 --   stories           hash    folded name -> story id
 --   inbox             stream  events on their way in; an entry is deleted as it is stored
 --   inbox:dead        stream  entries that could not be stored, each with its reason
---   due:pass          zset    "story:view" -> when it may be claimed, in ms
---   due:embed         zset    family -> the same
+--   due:pass          zset    "story:view" -> its place in a line, or when it is ready (demand.lua)
+--   due:embed         zset    family -> when it may be claimed, in ms
 --   due:wipe          zset    story -> the same
+--   lines             hash    the place being served in each line; turns taken
+--   waiting           zset    "story:view" -> since when its pass has been wanted
+--   running           zset    "story:view" -> when its lease ends
 --   leases            hash    a pass or an embedding -> the token of the worker that holds it
 --   put_off           hash    either -> how many times in a row it has failed
+--   set_aside         set     "story:view" with steps set aside; "story:vectors" with refused texts
+--   spent             string  tokens spent today; it expires at midnight, UTC
+--   totals            hash    counts for the metrics
+--   model:paused      string  why no call may be made; it expires when the pause ends
+--   model:pauses      string  how many pauses there have been since a call worked
+--   model:failing     string  why the last call failed, until one works; embedder:failing likewise
+--   embedder          string  the id of the embedder in use
+--   embedders         hash    id -> its vector for a fixed text, by which it is known again
+--   embedders:last    hash    name -> the id that it last had
+--   keys              hash    SHA-256 of a key -> what it may do
 --   wiped             zset    family -> when text was last wiped from it
 --   uncompacted       string  present while Redis's files may hold wiped text
---   workers           hash    `degraded`, `has_model`; expires when no worker renews it
+--   workers           zset    worker -> until when it counts as alive
+--   workers:any       string  expires when no worker renews it; workers:caps, when none with a model
 --   celery:*                  the Celery queue
 --
 -- storymark:family:{id}       a story and all its forks; the id is the first one's
 --   (itself)          hash    counts of erasures and wipes; whether it has revisions, pins,
---                             forks; story id -> how much was written to it
+--                             forks; its embedder; story id -> how much was written to it
 --   :feed             stream  each range written to a story's :log, :records or :vectors, in order
 --   :unembedded       zset    "story table first last" -> when it was written
 --   :erasures         list    for each: the event's story and position, and who had witnessed it
 --
 -- storymark:story:{id}        only what was written to this story; a fork reads its lineage too
 --   (itself)          hash    name, head, records, lineage, family, cursors, spend
+--   :spent            string  as above
 --   :keys             set     the names of the keys below
 --   :log              hash    position -> entry. Not a stream, whose entries cannot be wiped
 --   :ids              hash    id of an event or pin -> "position:fingerprint"
@@ -58,7 +73,8 @@
 --   {kind}            set     the records of one kind, in story order
 --   live              hash    a cache: memory id -> its live version
 --   selected          zset    id of a bookmark that a query selected -> the demand's count
---   failed            zset    ["chunk" or "reflection", first, last] with no usable reply -> when
+--   tries             hash    step, or `pass` -> how many times it has been started
+--   set_aside         hash    step -> why, and what it leaves unread
 --   withheld          set     positions of the events that the model's provider refuses (plain set)
 
 local call = redis.call

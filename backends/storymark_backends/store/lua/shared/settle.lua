@@ -1,4 +1,4 @@
--- include coverage records
+-- include coverage records aside
 -- Settling a view: taking in what has been logged since it was last read. A write touches no view,
 -- since one event may be in thousands. Each step here stores a cursor, so it can stop anywhere.
 
@@ -67,7 +67,10 @@ local function take_in(view, position, entry)
     if revision.holds then put(story, ':added' .. scope, target .. at) end
   end
   call('SREM', story.key .. ':withheld' .. scope, revision.target)
-  call('DEL', story.key .. ':failed' .. scope)
+  take_back(view, function(step)  -- What it failed on may be what has changed.
+    local unread, target = step.unread, revision.target
+    return unread and (target == WHOLE_VIEW or unread[2] <= target and target <= unread[3])
+  end)
 end
 
 local function take_in_noted(view, upto)
@@ -192,7 +195,7 @@ local function apply_erasures(view)
       end
       if #erasures > 0 then
         call('HSET', view.key, 'last_erased', upto)
-        call('HDEL', view.key, 'asked', 'served', 'last_failure')
+        call('HDEL', view.key, 'asked', 'served')
         call('UNLINK', story.key .. ':live' .. view.scope)
         forget_coverage(view)
       end

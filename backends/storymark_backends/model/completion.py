@@ -1,0 +1,87 @@
+"""A chat completion, and the reply inside it."""
+
+import json
+import re
+from itertools import islice
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+from storymark_schemas.errors import InvalidInput, Refused, UnusableReply
+
+Reply = TypeVar("Reply", bound=BaseModel)
+
+MOST_BRACES = 200
+
+
+class Message(BaseModel):
+    """Thinking that comes in a field of its own is not even read."""
+
+    content: str | list[dict[str, Any]] | None = None
+    refusal: str | None = None
+
+    @property
+    def text(self) -> str:
+        if isinstance(self.content, list):
+            return "".join(str(p.get("text")) for p in self.content if p.get("type") == "text")
+        return self.content or ""
+
+
+class Choice(BaseModel):
+    message: Message | None = None
+    finish_reason: str | None = None
+
+
+class Usage(BaseModel):
+    prompt_tokens: int | None = None
+    completion_tokens: int | None = None
+
+
+class Completion(BaseModel):
+    choices: list[Choice] | None = None
+    usage: Usage | None = None
+
+    @property
+    def choice(self) -> Choice:
+        return self.choices[0] if self.choices else Choice()
+
+    @property
+    def message(self) -> Message:
+        return self.choice.message or Message()
+
+    @property
+    def tokens_read(self) -> int:
+        return (self.usage and self.usage.prompt_tokens) or 0
+
+    def check_refusal(self, where: str) -> None:
+        if self.choice.finish_reason == "content_filter" or self.message.refusal:
+            raise Refused(f"{where} stopped at its content filter.")
+
+    def parse(self, reply: type[Reply], where: str) -> Reply:
+        if self.choice.finish_reason == "length":
+            raise UnusableReply(f"{where} was cut off. See STORYMARK_REPLY_TOKENS.")
+        if not self.message.text.strip():
+            raise UnusableReply(f"{where} gave an empty reply.")
+        if not (found := _last_object(self.message.text)):
+            raise UnusableReply(f"{where} did not reply as asked: there is no whole JSON object.")
+        try:
+            return reply.model_validate_json(found)
+        except ValidationError as error:
+            cause = InvalidInput.of(error.errors())
+            raise UnusableReply(f"{where} did not reply as asked: {cause}") from None
+
+
+def _last_object(text: str) -> str | None:
+    """The JSON object that ends a reply: after any thinking, inside any fence or pleasantry."""
+    end = text.rfind("}") + 1
+    for brace in islice(re.finditer(r'\{\s*"', text), MOST_BRACES):
+        try:
+            if json.JSONDecoder().raw_decode(text, brace.start())[1] != end:
+                continue
+        except (ValueError, RecursionError):
+            continue
+        # A draft among its thoughts is no answer. Either tag may be missing.
+        before, after = text[: brace.start()], text[end:].strip("` \n")
+        thinking = "<think>" in before and "</think>" not in before
+        return None if "</think>" in after or (thinking and after) else text[brace.start() : end]
+    return None

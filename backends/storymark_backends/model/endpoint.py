@@ -1,0 +1,148 @@
+"""An OpenAI-compatible endpoint, and what each of its ways of failing means."""
+
+import re
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from email.utils import parsedate_to_datetime
+from typing import Any
+from urllib.parse import urlsplit
+
+import openai
+import orjson
+from pydantic import SecretStr
+
+from storymark_schemas.errors import (
+    Faltered,
+    ModelUnavailable,
+    Refused,
+    StorymarkError,
+    TooLong,
+)
+
+OPENAI = "https://api.openai.com/v1"
+LONGEST_RETRY_AFTER = 3600
+NO_CREDIT_PAUSE = 10
+
+_NO_CREDIT = re.compile(r"insufficient_quota|credit_balance|billing_hard_limit")
+_TOO_LONG = re.compile(
+    r"exceed_context|context[ _](?:length|size|window)|maximum context|prompt is too long", re.I
+)
+_CODE = re.compile(r"[a-z_]{3,40}")
+_PARAMETERS = ("temperature", "max_tokens", "max_completion_tokens", "response_format")
+
+
+class BadRequest(Refused):
+    """A refusal that may be over how the call was put."""
+
+    def __init__(self, message: str, parameters: list[str]) -> None:
+        super().__init__(message)
+        self.parameters = parameters
+        """Those that the provider's answer names."""
+
+
+class TimedOut(Faltered):
+    pass
+
+
+class Endpoint:
+    def __init__(
+        self, what: str, url: str | None, key: SecretStr | None, settings: tuple[str, str, str]
+    ) -> None:
+        """`settings` names the variables for its model, its URL and its key, for messages."""
+        self._key = key.get_secret_value() if key else None
+        self._name_setting, self._url_setting, self._key_setting = settings
+        url = url or OPENAI
+        # A proxy from the environment must not be handed stories that are meant for this machine.
+        is_here = urlsplit(url).hostname in ("127.0.0.1", "localhost", "::1")
+        self._client = openai.AsyncOpenAI(
+            http_client=openai.DefaultAsyncHttpxClient(trust_env=not is_here),
+            api_key=self._key or "none",  # Servers on one's own machine want no key.
+            base_url=url,
+            max_retries=0,  # A step has one budget of tries; two would multiply paid calls.
+        )
+        self.where = f"{what} at {self._client.base_url.copy_with(userinfo=b'', query=None)}"
+
+    async def post(
+        self, path: str, body: Mapping[str, Any], seconds: float, *, private: bool = True
+    ) -> dict[str, Any]:
+        """If `body` is `private`, no error quotes the provider, which might be quoting `body`."""
+        timeout = openai.Timeout(seconds, connect=min(seconds, 5))
+        try:
+            content = await self._client.post(
+                path, cast_to=bytes, body=body, options={"timeout": timeout}
+            )
+        except openai.APITimeoutError:
+            raise TimedOut(f"{self.where} did not answer in {seconds:g} s.") from None
+        except openai.APIConnectionError:
+            raise Faltered(
+                f"{self.where} cannot be reached. Start it, or correct {self._url_setting}."
+            ) from None
+        except openai.APIStatusError as error:
+            wait = _retry_after(error.response.headers)
+            raise self._failure(error.status_code, error.body, wait, private) from None
+        try:
+            reply = orjson.loads(content)
+        except orjson.JSONDecodeError:
+            reply = None
+        if not isinstance(reply, dict):
+            raise Faltered(f"{self.where} answered, but not in JSON. Check {self._url_setting}.")
+        if error_in_body := _error_in(reply):
+            code = error_in_body.get("code") if isinstance(error_in_body, dict) else None
+            status = int(str(code)) if re.fullmatch(r"[45]\d\d", str(code)) else 500
+            raise self._failure(status, error_in_body, 0, private)
+        return reply
+
+    def _failure(self, status: int, error: object, wait: float, private: bool) -> StorymarkError:
+        fields = error if isinstance(error, dict) else {"message": error}
+        said = str(fields.get("message") or fields.get("detail") or error or "")
+        codes = [str(fields.get(name) or "") for name in ("code", "type")]
+        answered = f"{self.where} answered {status}"
+        if status == 402 or _NO_CREDIT.search(" ".join(codes)):
+            return ModelUnavailable(
+                f"{answered}: the account is out of credit. Work waits until it has more.",
+                max(wait, NO_CREDIT_PAUSE),
+            )
+        if status == 429 or wait:
+            return ModelUnavailable(f"{answered}: it is over its rate limit, or busy.", wait)
+        if private and (status == 413 or _TOO_LONG.search(" ".join([said, *codes]))):
+            return TooLong(f"{answered}: the prompt is longer than its context. Raise that.")
+
+        if private:
+            code = next(filter(_CODE.fullmatch, codes), None)
+            message = f"{answered} ({code})." if code else f"{answered}."
+        else:
+            shown = said.replace(self._key, "[key]") if self._key else said
+            message = f"{answered}: {' '.join(shown.split())[:200]}"
+        message += {
+            401: f" Check {self._key_setting}.",
+            404: f" Check {self._name_setting} and {self._url_setting}.",
+        }.get(status, "")
+        about = str(fields.get("param") or said)
+        about = re.sub(r"json_(?:schema|object)|[sS]tructured.output", "response_format", about)
+        named = [name for name in _PARAMETERS if name in about]
+        if status in (400, 422) or named:
+            return BadRequest(message, named)
+        return Faltered(message) if status >= 500 or status in (408, 409) else Refused(message)
+
+    async def close(self) -> None:
+        await self._client.close()
+
+
+def _error_in(reply: dict[str, Any]) -> object:
+    """A router that has already sent its 200 puts the error in the body, or in the choice."""
+    match reply:
+        case {"error": error} | {"choices": [{"error": error}, *_]} if error:
+            return error
+    return None
+
+
+def _retry_after(headers: Mapping[str, str]) -> float:
+    seconds, given = 0.0, headers.get("retry-after", "")
+    with suppress(ValueError):
+        seconds = parsedate_to_datetime(given).timestamp() - time.time()
+    with suppress(ValueError):
+        seconds = float(given)
+    with suppress(ValueError):
+        seconds = float(headers.get("retry-after-ms", "")) / 1000
+    return min(seconds, LONGEST_RETRY_AFTER) if seconds > 0 else 0

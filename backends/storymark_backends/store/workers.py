@@ -1,0 +1,64 @@
+"""What workers share through Redis: that they are alive, how the model is doing, and its cost."""
+
+import math
+from typing import Literal
+
+from storymark_backends.settings import Settings
+from storymark_backends.store.connection import ROOT, Connection
+from storymark_schemas.status import Spend
+
+EXPIRE = 15
+CALL_SECONDS = (0.5, 1, 2, 5, 10, 30, 60, 120, math.inf)
+
+Failure = Literal["unavailable", "faltered", "refused", "too_long", "unusable"]
+
+NO_MODEL = (
+    "No model is set, so there are only quotes and recent events. For bookmarks, facts and "
+    "insights, start the server with STORYMARK_MODEL=local, or name a model that OPENAI_BASE_URL "
+    "serves."
+)
+
+
+class Workers:
+    def __init__(self, connection: Connection, settings: Settings) -> None:
+        self._connection = connection
+        self._settings = settings
+        self._run = connection.run
+
+    async def announce(self, worker: str, embedder: str, *, starting: bool = False) -> None:
+        await self._run(
+            "announce",
+            worker=worker,
+            expire=EXPIRE * 1000,
+            caps=caps(self._settings) if self._settings.model else None,
+            no_model=NO_MODEL,
+            embedder=embedder,
+            starting=starting,
+        )
+
+    async def leave(self, worker: str) -> None:
+        await self._run("leave", worker=worker)
+
+    async def announced_within(self, seconds: float) -> bool:
+        with self._connection.translated():
+            left = await self._connection.redis.pttl(ROOT + "workers:any") / 1000
+        return bool(left > 0 and EXPIRE - left < seconds)
+
+    async def spend(self, story: str, spend: Spend, seconds: float) -> None:
+        bucket = str(next(most for most in CALL_SECONDS if seconds <= most))
+        await self._run(
+            "spend", story=story, spend=spend.model_dump(), seconds=seconds, bucket=bucket
+        )
+
+    async def failing(self, kind: Failure, cause: str | None, pause: float | None = None) -> None:
+        """Every story is shown `cause`. With `pause`, all calls stop for that long at least."""
+        milliseconds = None if pause is None else math.ceil(pause * 1000)
+        await self._run("failing", kind=kind, cause=cause, pause=milliseconds)
+
+    async def embedder_failing(self, cause: str) -> None:
+        with self._connection.translated():
+            await self._connection.redis.set(ROOT + "embedder:failing", cause, ex=120)
+
+
+def caps(settings: Settings) -> dict[str, int]:
+    return {"overall": settings.tokens_per_day, "story": settings.story_tokens_per_day}
