@@ -4,7 +4,7 @@ DATA ?= ../shared/data
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: demo test test-all lint bench schemas lock
+.PHONY: demo test test-all lint bench chaos schemas lock
 
 demo: $(INSTALLED)
 	$(BIN)/storymark demo
@@ -23,6 +23,9 @@ lint: $(INSTALLED)
 
 bench: $(INSTALLED)
 	$(BIN)/python -m benchmarks --data $(DATA) $(ONLY)
+
+chaos: $(INSTALLED)
+	$(BIN)/python -m benchmarks.chaos
 
 schemas: $(INSTALLED)
 	$(BIN)/python -m storymark_api.describe schemas

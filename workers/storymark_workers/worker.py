@@ -139,6 +139,7 @@ async def open_worker(settings: Settings) -> AsyncIterator[Worker]:
         gateway = Gateway(settings, settings.model) if settings.model else None
         worker = Worker(backends, gateway)
         await worker.announce(starting=True)
+        logger.info("worker ready", worker=worker.id, model=settings.model)
         try:
             async with repeating(
                 worker.sweep,
