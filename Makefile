@@ -10,7 +10,7 @@ demo: $(INSTALLED)
 	$(BIN)/storymark demo
 
 test: $(INSTALLED)
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
 test-all: test
 	$(BIN)/pytest -m heavy

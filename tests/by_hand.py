@@ -3,15 +3,12 @@
 import asyncio
 from contextlib import AsyncExitStack, suppress
 
-import httpx
-
-from storymark import AsyncClient
-from storymark_api.app import create_app
 from storymark_backends.backends import open_backends
 from storymark_backends.model import Gateway
 from storymark_schemas.errors import HandBack
 from storymark_workers.embedding import embed
 from storymark_workers.passes import run_pass
+from tests.in_process import client_of
 
 
 class HeldGateway(Gateway):
@@ -34,12 +31,7 @@ class ByHand:
         self._embedder = self.backends.index.embedder.id
         self._gateway = HeldGateway(settings, settings.model)
         self._stack.push_async_callback(self._gateway.aclose)
-        app = create_app()
-        app.state.backends = self.backends
-        self._client = AsyncClient()
-        self._client._http = httpx.AsyncClient(
-            transport=httpx.ASGITransport(app), base_url="http://localhost"
-        )
+        self._client = client_of(self.backends)
 
     def __getattr__(self, method):
         return lambda *a, **k: self.run(getattr(self._client, method)(*a, **k))

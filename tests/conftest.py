@@ -11,6 +11,7 @@ from benchmarks.scripted import scripted_model
 from storymark import Client
 from storymark.launcher.background import background
 from storymark.launcher.redis_server import embedded_redis
+from tests.in_process import in_process
 from tests.support import Story, echo, settings_for, until
 
 hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -74,3 +75,24 @@ def closed_port():
     with socket.socket() as held:
         held.bind(("127.0.0.1", 0))
         yield held.getsockname()[1]
+
+
+@pytest.fixture(scope="session")
+def spare_redis(tmp_path_factory):
+    with embedded_redis(settings_for(tmp_path_factory.mktemp("spare"))) as url:
+        yield url
+
+
+@pytest.fixture
+def empty_redis(spare_redis):
+    with redis.Redis.from_url(spare_redis) as connection:
+        connection.flushall()
+        yield connection
+
+
+@pytest.fixture
+def deploy(tmp_path, own_model, spare_redis, empty_redis):
+    """Starts a deployment in this process, on `own_model` and `empty_redis`, with more settings."""
+    return lambda **more: in_process(
+        settings_for(tmp_path, own_model, redis_url=spare_redis, **more)
+    )

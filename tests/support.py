@@ -36,6 +36,10 @@ def echo(call):
     return {"greeting": "hello"}
 
 
+def calls(model, job):
+    return [call for call in model.calls if call.job == job]
+
+
 def last_match(call):
     """Answers each question with the last line that holds the question's last word."""
     answers = []

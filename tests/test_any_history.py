@@ -216,7 +216,10 @@ class History(RuleBasedStateMachine):
             self.it.drain()
             while self.it.wipe():
                 pass
-            assert markers(in_redis(self.raw)) <= self.oracle.reached()
+            stored = in_redis(self.raw)
+            for marker in markers(stored) - self.oracle.reached():
+                at = re.search(rf"{marker}\b", stored).start()
+                raise AssertionError(f"{marker} is left in {stored[max(0, at - 600) : at + 99]}")
             for story in self.oracle.logs:
                 self.it.delete(story)
             while self.it.wipe():

@@ -1,9 +1,12 @@
+import json
+
 import httpx
 import pytest
 
 from storymark import Client, InvalidInput, NotFound, Unavailable
 
 JSON = {"Content-Type": "application/json"}
+CROWDED = {"text": "a", "witnesses": list(map(str, range(1000)))}
 
 
 @pytest.mark.parametrize(
@@ -35,6 +38,12 @@ JSON = {"Content-Type": "application/json"}
         ("events", '{"events": [{"text": "a", "actor": "b\\nc"}]}', 422, "actor: must be one line"),
         ("events", '{"events": [{"text": "\\ud800"}]}', 422, "events[0].text"),
         ("events", '{"events": [{"text": "%s"}]}' % ("a" * 32_001), 422, "at most 32000"),
+        ("events", json.dumps({"events": [{"text": "a"}] * 1001}), 422, "at most 1000 items"),
+        ("events", json.dumps({"events": [CROWDED] * 51}), 422, "50,000 witnesses in all"),
+        ("events", " " * (8 * 2**20 + 1), 413, "8 MiB"),
+        ("events?as_of=1", '{"events": [{"text": "a"}]}', 422, "as_of: unknown parameter"),
+        ("retry", '{"all": true}', 422, "takes no body"),
+        ("recall", '{"character": "a", "wait": 3601}', 422, "wait: Input should be less"),
         ("recall", "{}", 422, "character: this field is required"),
         ("recall", '{"character": "a", "wait": NaN}', 422, "wait"),
         ("recall", '{"character": "a", "audience": ""}', 422, "audience[0]: must not be empty"),

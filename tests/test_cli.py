@@ -112,7 +112,7 @@ def test_a_failure_is_one_clear_line(run, closed_port, words, variables, said):
 
 
 def test_a_port_in_use_is_named(run, url):
-    assert "Choose another with --port" in run("serve", "--port", url.rpartition(":")[2]).stderr
+    assert "in use. See --host and --port" in run("serve", "--port", url.rpartition(":")[2]).stderr
 
 
 def test_doctor_passes_a_sound_set_up_and_names_a_fault(run, url, model, story, closed_port):

@@ -2,6 +2,8 @@
 
 import threading
 
+import pytest
+
 from tests.support import Story, echo, filler, proposing, script, until
 
 QUESTION = "Where is the amulet?"
@@ -73,6 +75,7 @@ def test_a_known_state_bookmark_reads_only_what_is_new(story, model):
     assert (bookmark.answer, bookmark.synced_to) == ("The amulet is in the well.", synced_to + 20)
 
 
+@pytest.mark.heavy
 def test_a_new_bookmark_costs_the_same_in_a_story_ten_times_as_long(client, model, raw_redis):
     model.script = script()
     tokens = []

@@ -118,7 +118,7 @@ def test_a_qdrant_server_loses_what_is_erased_and_then_what_is_deleted(tmp_path,
             until(lambda: indexed() == {"zqkept"})
             story.delete()
             fork.delete()
-            until(lambda: len(scroll()) == 1)  # Only how far the index has followed wipes.
+            until(lambda: len(scroll()) == 2)  # Only its epoch, and how far it has followed wipes.
             assert raw.keys("storymark:story:*") == raw.keys("storymark:family:*") == []
             assert markers(in_redis(raw)) == set()
 

@@ -4,7 +4,7 @@ from itertools import count
 
 import pytest
 
-from storymark import InvalidInput
+from storymark import Conflict, InvalidInput, NotFound
 from tests.support import all_memory, filler, known, proposing, script, until
 
 DOOR = "Is the cellar door locked?"
@@ -131,6 +131,35 @@ def test_a_corrected_answer_holds_until_the_story_changes_it(story, model):
     assert story.bookmark("Tom", WHERE).answer == "At the forge."
     story.say("Mara goes to the harbour.")
     assert "harbour" in story.bookmark("Tom", WHERE).answer
+
+
+def test_a_corrected_answer_leaves_other_audiences_their_own(story, model):
+    model.script = script()
+    story.declare("Tom", WHERE)
+    story.say("Mara goes to the mill.", sets={DOOR: "yes"})
+    with pytest.raises(NotFound, match="no bookmark with that question"):
+        story.correct("Tom", "At the forge.", question="Mara goes to the mill.")
+    for question in (WHERE, DOOR):
+        story.correct("Tom", "A zqsecret.", question=question)
+    answers = {b.question: b.answer for b in story.settled("Tom", audience="Ada").bookmarks}
+    assert answers == {WHERE: "Mara goes to the mill.", DOOR: "yes"}
+
+
+def test_a_line_that_is_edited_after_a_forget_is_remembered_as_it_now_reads(story, model):
+    line = story.say("The key is in the well.")
+    for fact in story.settled("Mira").facts:
+        story.forget("Mira", fact.id)
+    story.edit(line, text="The sword is in the attic.")
+    assert [fact.text for fact in story.synced("Mira").facts] == ["The sword is in the attic."]
+
+
+def test_declaring_a_forgotten_bookmark_says_how_to_bring_it_back(story, model):
+    model.script = script()
+    story.declare("Tom", WHERE)
+    story.say("Mara goes to the mill.")
+    pin = story.forget("Tom", story.bookmark("Tom", WHERE).id)
+    with pytest.raises(Conflict, match=f"pin at position {pin.position}"):
+        story.declare("Tom", WHERE)
 
 
 @pytest.mark.parametrize("kind", ["facts", "insights"])

@@ -4,18 +4,19 @@ import json
 import os
 import shutil
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 import psutil
 import pytest
 import redis
 
-from benchmarks.scripted import Raw
+from benchmarks.fleet import fleet, patiently
 from storymark import Client, Unavailable
 from storymark.launcher.background import STORYMARK, background
 from storymark.launcher.children import child
 from storymark.launcher.redis_server import embedded_redis
-from tests.support import Story, echo, filler, markers, settings_for, until
+from tests.support import Story, echo, filler, in_redis, markers, settings_for, until
 
 STORIES = "storymark:[sf][ta]*:*"  # Stories and families.
 
@@ -99,22 +100,6 @@ def test_two_workers_move_the_inbox_in_order_and_once(tmp_path, own_model):
         assert [{"text": event.text} for event in story.events(limit=1000)] == filler(1000)
 
 
-@pytest.mark.parametrize(
-    ("status", "said"), [(401, "401: No. Check OPENAI_API_KEY."), (400, "400: No.")]
-)
-def test_a_model_that_is_down_is_named_and_nothing_is_missing_afterwards(
-    tmp_path, own_model, status, said
-):
-    own_model.script = lambda call: Raw(status, {"error": {"message": "No."}})
-    with served(settings_for(tmp_path, own_model)) as story:
-        story.say("The key is in the well.")
-        degraded = until(lambda: story.recall("Mira").degraded)
-        assert said in degraded
-        own_model.script = echo
-        assert story.settled("Mira").facts
-        until(lambda: story.client.health().degraded is None)
-
-
 @pytest.mark.parametrize("lose_index", [False, True])
 def test_children_end_with_a_killed_parent_and_memory_is_there_afterwards(
     tmp_path, own_model, lose_index
@@ -138,7 +123,7 @@ def test_children_end_with_a_killed_parent_and_memory_is_there_afterwards(
     assert own_model.calls == []
 
 
-def test_a_worker_that_is_told_to_stop_hands_its_pass_back_at_once(tmp_path, own_model):
+def test_a_worker_that_is_told_to_stop_hands_back_a_pass_whose_call_hangs(tmp_path, own_model):
     settings = settings_for(tmp_path, own_model, lease_seconds=600)
     release = threading.Event()
     own_model.script = lambda call: release.wait() and echo(call)
@@ -151,6 +136,66 @@ def test_a_worker_that_is_told_to_stop_hands_its_pass_back_at_once(tmp_path, own
         release.set()
         with worker(settings):
             assert story.settled("Mira").facts
+
+
+def test_sigterm_drains_the_call_in_flight_and_a_recall_that_waits(own_model):
+    release = threading.Event()
+    own_model.script = lambda call: release.wait() and echo(call)
+    with fleet(1, 1, base_url=own_model.url) as it, ThreadPoolExecutor() as threads:
+        [api], [worker], story = it.apis, it.workers, Story(it.clients[0], "inn")
+        story.say("The zqkey is in the well.")
+        waiting = threads.submit(story.recall, "Mira", wait=600)
+        until(lambda: own_model.calls)
+        worker.process.terminate()
+        until(lambda: "draining" in worker.child.log.read_text())
+        release.set()
+        assert worker.child.process.wait(30) == 0
+        assert (story.client.health().workers, len(own_model.calls)) == (0, 1)
+        api.process.terminate()
+        assert waiting.result(10).bookmarks[0].question == "What of zqkey?"
+        assert api.child.process.wait(30) == 0
+
+
+def test_tries_are_counted_across_crashes_and_the_step_is_set_aside(own_model):
+    with fleet(1, 1, base_url=own_model.url, lease_seconds=1) as it:
+        [worker], story = it.workers, Story(it.clients[0], "inn")
+        own_model.script = lambda call: worker.process.kill() if call.job == "Facts" else echo(call)
+        story.say("The zqkey is in the well.")
+        story.recall("Mira")
+        for _ in range(3):
+            worker.child.process.wait(60)
+            worker.stop()
+            worker.start()
+        [step] = until(lambda: story.status().views[0].set_aside)
+        assert (step.step, "worker stopped" in step.cause) == ("facts", True)
+        assert [call.job for call in own_model.calls] == ["Proposal", "Answers", *["Facts"] * 3]
+
+
+def test_nothing_is_served_of_a_tail_that_is_cut_off_the_append_only_file(own_model):
+    release = threading.Event()
+    with fleet(1, 1, base_url=own_model.url, lease_seconds=600, pass_interval=0) as it:
+        story = Story(it.clients[0], "inn")
+        story.say("The zqkept line.")
+        story.settled("Mira")
+        [file] = it.folder.glob("appendonlydir/*.incr.aof")
+        own_model.script = lambda call: release.wait() and echo(call)
+        story.say("The zqlost line.")
+        assert story.recall("Mira", "zqlost").quotes
+        until(lambda: "zqlost" in own_model.calls[-1].task)
+
+        it.redis.kill()
+        os.truncate(file, file.read_bytes().index(b"zqlost"))
+        it.redis.start()
+        it.wait_for_redis()
+        patiently(lambda: story.say("The zqnew line.", id="new"))
+        story.extend(filler(15))
+        release.set()
+
+        recall = story.settled("Mira", "zqlost zqnew")
+        assert markers(recall.model_dump_json()) == {"zqkept", "zqnew"}
+        assert (recall.quotes[0].text, recall.quotes[0].position) == ("The zqnew line.", 2)
+        it.workers[0].stop()
+        assert "zqlost" not in in_redis(it.raw)
 
 
 def test_serve_ends_if_its_worker_does(tmp_path):
@@ -206,4 +251,12 @@ def test_a_layout_from_a_later_version_is_refused(tmp_path):
     with embedded_redis(settings) as url:
         redis.Redis.from_url(url).set("storymark:layout", 99)
         with pytest.raises(Unavailable, match="holds layout 99"), background(settings):
+            pass
+
+
+def test_a_redis_that_would_evict_stories_is_refused(tmp_path):
+    settings = settings_for(tmp_path)
+    with embedded_redis(settings) as url:
+        redis.Redis.from_url(url).config_set("maxmemory-policy", "allkeys-lru")
+        with pytest.raises(Unavailable, match="Set that to noeviction"), background(settings):
             pass

@@ -94,6 +94,7 @@ def test_a_reply_in_flight_is_refused(story, model, job, revise):
     assert known(story.synced("Mira")) == known(story.settled("Mira", "zqgone")) == {"zqkept"}
 
 
+@pytest.mark.heavy
 def test_editing_event_10_of_5000_leaves_nearly_all_facts_and_insights(story, model):
     def insight(call):
         text = f"I doubt {call.lines[len(call.lines)]}"

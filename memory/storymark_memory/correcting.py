@@ -5,13 +5,14 @@ from collections.abc import Sequence
 from storymark_backends.store import Store
 from storymark_backends.store.log import no_such_story
 from storymark_backends.store.rows import new_id
-from storymark_backends.store.views import View
-from storymark_schemas.errors import InvalidInput, NotFound
+from storymark_backends.store.views import DeclaredBookmark, View
+from storymark_schemas.errors import Conflict, InvalidInput, NotFound
 from storymark_schemas.export import PinLine
 from storymark_schemas.pins import Correction, Forget, Pinned
 from storymark_schemas.records import (
     BookmarkRecord,
     FactRecord,
+    Forgotten,
     MemoryRecord,
     kind_of,
     line_id,
@@ -24,9 +25,14 @@ async def correct(store: Store, story: str, name: str, correction: Correction) -
     if question := correction.question:
         id = memory_id("bookmark", question)
         wrong = await _find(store, view, id)
-        kind = wrong.type if isinstance(wrong, BookmarkRecord) else "state"
+        known = [wrong] if isinstance(wrong, BookmarkRecord) else await _declared(store, view, id)
+        if not known:
+            raise NotFound(
+                f"{name} has no bookmark with that question, with this audience. Declare it first; "
+                "or, to correct a fact or an insight, give its id."
+            )
         return await _pin(
-            store, story, view, id, text=correction.text, question=question, type=kind
+            store, story, view, id, text=correction.text, question=question, type=known[0].type
         )
     id = correction.replaces or ""
     if kind_of(id) == "bookmark":
@@ -40,11 +46,25 @@ async def forget(store: Store, story: str, name: str, request: Forget) -> Pinned
     return await _replace(store, story, name, view, request.id)
 
 
+async def check_not_forgotten(store: Store, story: str, name: str, question: str) -> None:
+    view = (await store.views.open(story, [name])).view
+    found = await store.views.memories(view, [memory_id("bookmark", question)])
+    if found and isinstance(found[0], Forgotten):
+        raise Conflict(
+            f"{name} was made to forget this bookmark. Take away the pin at position "
+            f"{found[0].date} first."
+        )
+
+
 async def _view(store: Store, story: str, names: Sequence[str]) -> View:
     view = (await store.views.open(story, names)).view
     if not view.story:
         raise no_such_story(story)
     return view
+
+
+async def _declared(store: Store, view: View, id: str) -> list[DeclaredBookmark]:
+    return [bookmark for bookmark in (await store.views.load(view)).declared if bookmark.id == id]
 
 
 async def _find(store: Store, view: View, id: str) -> MemoryRecord | None:

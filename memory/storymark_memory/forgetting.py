@@ -44,11 +44,11 @@ _ANSWER = {"answer", "memo", "cites", "at"}
 async def _allowed(
     reader: Reader, made: Sequence[T], enough: Callable[[Iterable[bool]], bool]
 ) -> list[T]:
-    lines = [[line_id(record.kind, cite) for cite in record.cites] for record in made]
-    found = await reader.memories([id for ids in lines for id in ids], Forgotten)
-    forgotten = {line.id for line in found}
-    return [
-        record
-        for record, ids in zip(made, lines, strict=True)
-        if not (ids and enough(id in forgotten for id in ids))
-    ]
+    cites = {line_id(record.kind, cite): cite for record in made for cite in record.cites}
+    if not (hidden := await reader.memories(list(cites), Forgotten)):
+        return list(made)
+    # A line that has been edited since says something new.
+    views, events = reader.backends.store.views, [cites[line.id] for line in hidden]
+    written = await views.written_at(reader.view, events)
+    forgotten = {cites[line.id] for line, at in zip(hidden, written, strict=True) if at < line.date}
+    return [r for r in made if not (r.cites and enough(cite in forgotten for cite in r.cites))]

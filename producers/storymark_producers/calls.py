@@ -51,7 +51,7 @@ LONG = 600.0
 
 def append(story: str, events: Iterable[NewEvent | Mapping[str, Any]]) -> Call[Appended]:
     """Append up to 1,000 events in order, all or nothing."""
-    body = Append.model_construct(events=_with_ids(_checked(Append, events=list(events)).events))
+    body = Append.model_construct(events=_with_ids(_checked(Append, events=_listed(events)).events))
     return Call("POST", _path(story, "events"), Appended.model_validate_json, body)
 
 
@@ -115,7 +115,7 @@ def memory(
 
 def pin(story: str, pins: Iterable[NewPin | Mapping[str, Any]]) -> Call[Appended]:
     """Pin up to 1,000 pieces of lore or hand-written memory, all or nothing."""
-    body = NewPins.model_construct(pins=_with_ids(_checked(NewPins, pins=list(pins)).pins))
+    body = NewPins.model_construct(pins=_with_ids(_checked(NewPins, pins=_listed(pins)).pins))
     return Call("POST", _path(story, "pins"), Appended.model_validate_json, body)
 
 
@@ -230,6 +230,11 @@ def stories() -> Call[list[StorySummary]]:
 
 def health() -> Call[Health]:
     return Call("GET", "/healthz", Health.model_validate_json)
+
+
+def _listed(items: Iterable[object]) -> object:
+    """One text or one mapping is left as it is, to be refused whole and not letter by letter."""
+    return items if isinstance(items, str | Mapping | BaseModel) else list(items)
 
 
 def _with_ids(new: list[New]) -> list[New]:

@@ -92,6 +92,8 @@ class Forgotten(BaseModel):
 
     kind: Literal["forgotten"] = "forgotten"
     id: str
+    date: int
+    """The position of that pin."""
 
 
 MemoryRecord = BookmarkRecord | FactRecord | InsightRecord

@@ -70,7 +70,7 @@ def recall(
         return
     if not reply.position and as_of is None:
         note(f"There is nothing in a story named {story} yet.")
-    elif not reply.recent:
+    elif not (reply.recent or reply.prompt):
         note(f"{character} has witnessed nothing in {story}.")
     elif reply.degraded:
         note(reply.degraded)

@@ -38,7 +38,8 @@ def append(
     event = _fields(witnesses, private, sets, text=text, actor=actor, at=at, id=id)
     with connect(url) as client:
         done = client.append(story, [event])
-    result(done, json, f"{done.ids[0]} is in {story}, which ends at position {done.position:,}.")
+    did = "was appended before, so nothing is added" if done.duplicates else "is appended"
+    result(done, json, f"{done.ids[0]} {did}. {story} ends at position {done.position:,}.")
 
 
 @app.command()
@@ -137,7 +138,7 @@ def pins(
         found = client.pins(story, after=after, limit=limit)
     lines = []
     for p in found:
-        does = f"{p.character} {'has for' if p.text else 'forgets'} {p.question or p.replaces}"
+        does = f"{p.character} {'corrects' if p.text else 'forgets'} {p.question or p.replaces}"
         words = filter(None, [p.character and does, one_line(p.text or "")])
         lines.append(f"{p.position:>6}  {p.id}  {': '.join(words)}{_seen_by(p.witnesses)}")
     result(found, json, "\n".join(lines))

@@ -33,14 +33,15 @@ def serve(
     with_worker: bool,
 ) -> None:
     """Serve the API until SIGTERM or SIGINT."""
-    with listen(port, host) as listener, _running(settings) as settings, ExitStack() as stack:
-        address, port = listener.getsockname()[:2]
-        public = not ip_address(address).is_loopback
+    with _running(settings) as settings, ExitStack() as stack:
+        public = not _is_loopback(host)
         if public and all(key.revoked for key in on_store(settings, lambda s: s.keys.listed())):
             raise InvalidInput(
                 f"Others could reach {host}, so a key is needed first. Make one with "
                 "`storymark keys create NAME --right admin`."
             )
+        listener = stack.enter_context(listen(port, host))
+        address, port = listener.getsockname()[:2]
         started, worker = time.monotonic(), None
         if with_worker:
             if settings.model == LOCAL:
@@ -71,6 +72,13 @@ def work(settings: Settings) -> None:
 
         with _ending_with(server):
             run_worker(settings)
+
+
+def _is_loopback(host: str) -> bool:
+    try:
+        return ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
 
 
 def listen(port: int, host: str = "127.0.0.1") -> socket.socket:

@@ -6,7 +6,7 @@ from storymark_api.routes.checked import CheckedRoute
 from storymark_api.routes.common import CHARACTER, backends_of
 from storymark_backends.backends import Backends
 from storymark_backends.store.views import Whole
-from storymark_memory import estimate
+from storymark_memory import correcting, estimate
 from storymark_schemas.characters import Declaration, Declared, Logged, NewPersona, Queued
 from storymark_schemas.fields import Name, StoryName
 from storymark_schemas.recall import RebuildRequest, SyncRequest
@@ -24,6 +24,7 @@ async def set_persona(request: Request, story: StoryName, name: Name, body: NewP
 async def declare(request: Request, story: StoryName, name: Name, body: Declaration) -> Declared:
     """Declare a question that every recall of this character keeps answered."""
     backends = backends_of(request)
+    await correcting.check_not_forgotten(backends.store, story, name, body.question)
     id, position = await backends.store.log.declare(story, name, body)
     declared = Declared(id=id, position=position)
     if body.read_whole:

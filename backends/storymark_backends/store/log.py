@@ -130,4 +130,4 @@ def declaration_entry(declaration: Declaration) -> Json:
 
 
 def no_such_story(name: str) -> NotFound:
-    return NotFound(f"There is no story named {name!r}. Appending an event starts one.")
+    return NotFound(f"There is no story named {name!r}.")

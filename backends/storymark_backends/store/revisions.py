@@ -32,7 +32,7 @@ class Revisions:
         while True:
             found = await self._find(story, id, "event")
             if "entry" not in found:
-                raise NotFound(f"The event {id!r} has been retracted. Append it under a new id.")
+                raise NotFound(f"The event {id!r} is retracted or erased. Append a new one.")
             fields = {k: v for k, v in found["entry"].items() if k in NewEvent.model_fields}
             before = NewEvent(**fields)
             after = before.model_copy(update=edit.model_dump(exclude_unset=True, exclude={"id"}))
@@ -84,7 +84,7 @@ class Revisions:
         if found is None:
             raise no_such_story(story)
         if "place" not in found or found.get("kind", "event") not in (what, "erased"):
-            raise NotFound(f"{story} has no {what} with the id {id!r}.")
+            raise NotFound(f"{story} has no {what} with the id {id!r}. Its {what}s list theirs.")
         return found
 
     async def _revise(

@@ -49,10 +49,8 @@ def pin_row(pin: PinLine) -> Row:
     return pin.id, fingerprint, to_json(body), witnesses, None, 0, "pin"
 
 
-def pinned_record(id: str, entry: Json | None) -> Json:
+def pinned_record(id: str, entry: Json) -> Json:
     """The memory with this id that a pin, or an event that `sets`, gives."""
-    if entry is None:
-        return {"kind": "forgotten", "id": id}
     place = entry["position"]
     record = {"id": id, "cites": [entry["id"]], "at": entry.get("at"), "pinned": True}
     record |= {"sources": [(place, place)], "date": place}

@@ -22,7 +22,12 @@ Unread = tuple[Covering, int, int]
 
 
 def _with_pins(found: list[dict[str, Any]]) -> list[dict[str, Any]]:
-    return [pinned_record(item["id"], item["pin"]) if "pin" in item else item for item in found]
+    def record(item: dict[str, Any]) -> dict[str, Any]:
+        return (
+            pinned_record(item["id"], item["pin"]) if item["pin"] else {"kind": "forgotten", **item}
+        )
+
+    return [record(item) if "pin" in item else item for item in found]
 
 
 Records = Annotated[list[AnyRecord], BeforeValidator(_with_pins)]
@@ -223,6 +228,10 @@ class Views:
 
     async def memories(self, view: View, ids: Sequence[str]) -> list[AnyRecord]:
         return _RECORDS.validate_python(await self._run("read", view=view, ids=ids))
+
+    async def written_at(self, view: View, events: Sequence[str]) -> list[int]:
+        """For each event's id, its position or that of its last edit."""
+        return list(await self._run("read", view=view, event_ids=events))
 
     async def latest(
         self,

@@ -66,7 +66,8 @@ local function demand_pass(view, shown, live)
   call('ZADD', ROOT .. 'waiting', 'NX', time, job)
   call('ZADD', kept(view.story, ':views'), time, view.id)
   local score = tonumber(call('ZSCORE', ROOT .. 'due:pass', job))
-  return (not score or live and score < 0 and score > LINES.backlog) and schedule(view)
+  local in_backlog = score and score < 0 and score > LINES.backlog
+  return (not score or live == true and in_backlog) and schedule(view)
 end
 
 local function count_unembedded(story)

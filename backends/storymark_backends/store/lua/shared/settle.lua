@@ -53,7 +53,8 @@ local function take_in(view, position, entry)
   local story, scope = view.story, view.scope
   if entry.pins and entry.seen and #view.names > 0 then
     local shown = holds(view, entry.seen)
-    if entry.of == view.names[1] or shown and not entry.of then
+    -- Other audiences keep their own answers, but not a fact or insight that is wrong.
+    if entry.of == view.names[1] and (shown or not entry.question) or shown and not entry.of then
       file_pins(story, scope, position, entry, shown)
     end
   end

@@ -141,7 +141,8 @@ local function memories(view, ids, live)
       found[#found + 1] = records[taken]
     elseif version then
       local entry = version.tag == 'hidden' and 'null' or fetch(view.story, 'log', {version.date})[1]
-      found[#found + 1] = string.format('{"id":%s,"pin":%s}', cjson.encode(id), entry)
+      found[#found + 1] = string.format('{"id":%s,"date":%d,"pin":%s}',
+        cjson.encode(id), version.date, entry)
     end
   end
   return found
