@@ -10,7 +10,7 @@ import pytest
 
 from benchmarks.scripted import Raw, json_server
 from tests.qdrant_stand_in import qdrant_stand_in
-from tests.support import all_memory, filler, until
+from tests.support import all_memory, filler, script, until
 
 WOUND = "The physician bandaged my wound."
 MEANINGS = [{"physician", "doctor", "의사"}, {"turnips"}]
@@ -109,9 +109,10 @@ def test_while_qdrant_is_away_a_recall_serves_the_rest_and_says_so(deploy):
         assert (recall.facts[0].text, "Cannot use Qdrant" in recall.degraded) == (WOUND, True)
 
 
-def test_a_text_that_cannot_be_embedded_is_listed_and_holds_up_no_other(deploy, server):
+def test_a_text_that_cannot_be_embedded_is_listed_and_holds_up_no_other(deploy, server, own_model):
     server.refuses = "zqcurse"
-    with deploy(**server.settings, model=None) as story:
+    with deploy(**server.settings) as story:
+        own_model.script = script()
         story.extend([{"text": WOUND}, {"text": "A zqcurse!"}, *filler(30)])
         assert finds_by_meaning(story)
         assert story.recall("Mira", "zqcurse").quotes[0].position == 2

@@ -129,7 +129,10 @@ def test_logs_follow_a_request_into_its_pass(keyed):
     reply = keyed.ask(keyed.admin, "post", "/v1/stories/{story}/recall", story.name, **options)
     assert reply.headers["X-Request-ID"] == "turn-7"
     [line] = until(lambda: [n for n in keyed.log.read_text().splitlines() if "turn-7" in n])
-    assert (json.loads(line)["event"], json.loads(line)["calls"]) == ("pass done", 3)
+    assert (json.loads(line)["event"], json.loads(line)["calls"]) == (
+        "pass done",
+        story.status().spend.calls,
+    )
 
 
 def test_metrics_count_what_the_workers_did(keyed):

@@ -5,7 +5,7 @@ import threading
 import pytest
 
 from storymark import Conflict, InvalidInput, NotFound
-from tests.support import all_memory, echo, filler, known, script, until
+from tests.support import all_memory, echo, filler, known, last_match, script, until
 
 WHERE = "Where is Mara?"
 
@@ -92,6 +92,20 @@ def test_a_reply_in_flight_is_refused(story, model, job, revise):
     getattr(story, revise)(id)
     release.set()
     assert known(story.synced("Mira")) == known(story.settled("Mira", "zqgone")) == {"zqkept"}
+
+
+def test_an_answer_dies_with_a_question_that_shared_its_call(deploy, own_model):
+    def only_the_first_chunk(call):
+        return echo(call) if 1 in call.lines else last_match(call)
+
+    own_model.script = script(Proposal=echo, Answers=only_the_first_chunk)
+    with deploy(chunk_tokens=100) as story:
+        story.declare("Mira", "What is in the barn?")
+        story.extend(filler(15))
+        line = story.say("A zqsecret.")
+        assert story.bookmark("Mira", "What is in the barn?").answer == "zqsecret"
+        story.retract(line)
+        assert known(story.recall("Mira")) == set()
 
 
 @pytest.mark.heavy

@@ -4,7 +4,7 @@ from starlette.datastructures import Headers
 from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from storymark_api.problems import problem_of
+from storymark_api.problems import TOO_LARGE, problem, problem_of
 from storymark_schemas.errors import Forbidden, StorymarkError, Unauthorized
 
 LOOPBACK = ("127.0.0.1", "localhost", "[::1]")
@@ -22,7 +22,13 @@ class BodyLimit:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         is_export = scope.get("method") == "PUT" and scope["path"].split("/")[4:] == ["export"]
-        await (self._export if is_export else self._usual)(scope, receive, send)
+        app: ASGIApp = self._export if is_export else self._usual
+        length = Headers(scope=scope).get("content-length", "") if "headers" in scope else ""
+        if length.isdecimal() and int(length) > (
+            MOST_EXPORT_BYTES if is_export else MOST_BODY_BYTES
+        ):
+            app = problem(413, TOO_LARGE)  # Starlette's own answer is plain text.
+        await app(scope, receive, send)
 
 
 class Door:

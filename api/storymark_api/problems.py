@@ -10,6 +10,7 @@ from starlette.exceptions import HTTPException
 from storymark_schemas.errors import Fault, InvalidInput, Problem, StorymarkError, Unauthorized
 
 MEDIA_TYPE = "application/problem+json"
+TOO_LARGE = "The body is over 8 MiB, or an export over 8 GiB. Send fewer events at once."
 
 
 def problem(status: int, detail: str, faults: Sequence[Fault] = ()) -> Response:
@@ -46,6 +47,7 @@ def handle_errors(app: FastAPI) -> None:
         details = {
             400: "The body is not valid JSON: it must be UTF-8, and not nested deeply.",
             404: "There is no such path; /docs lists them. A story's name cannot hold '/'.",
+            413: TOO_LARGE,
             405: "This path does not take that method; /docs lists those that it does.",
         }
         response = problem(error.status_code, details.get(error.status_code, error.detail))

@@ -60,11 +60,13 @@ async def sync(
         language=text.language(event.text for event in chunk),
     )
     reply = await model.ask(prompt, _answers(len(readings)))
+    # Each answer may draw on all that the call showed: the other questions and answers too.
+    end, asked = chunk[-1].position, [reading.bookmark for reading in readings]
+    reach, date = max(end, *(b.reach for b in asked)), max(b.date for b in asked)
     versions = []
     for reading, answer in zip(readings, reply.answers, strict=True):
-        end = chunk[-1].position
         done = end >= reading.events[-1].position
-        version = advanced(reading, reading.to if done else end, shown_to=end)
+        version = advanced(reading, reading.to if done else end, reach, date)
         said = (answer.answer or "").strip()
         if _plain(said) not in _NOTHING_NEW and not prompt.copies_example(said):
             version = _answered(version, reading.bookmark, said, answer.lines, chunk)
@@ -75,17 +77,17 @@ async def sync(
     return versions
 
 
-def advanced(reading: Reading, to: int, shown_to: int = 0) -> BookmarkRecord:
-    """The same answer, synced further. A shared call may have shown lines beyond that."""
+def advanced(reading: Reading, to: int, reach: int = 0, date: int = 0) -> BookmarkRecord:
+    """The same answer, synced further. A shared call may have shown more, up to `reach`."""
     bookmark = reading.bookmark
-    reach = max(bookmark.reach, to, shown_to)
+    reach = max(bookmark.reach, to, reach)
     return bookmark.model_copy(
         update={
             "synced_to": to,
             "skimmed": bookmark.skimmed or reading.skimmed,
             "pinned": False,
             "sources": [(1, reach)],
-            "date": max(bookmark.date, reach),
+            "date": max(bookmark.date, date, reach),
         }
     )
 
