@@ -96,7 +96,7 @@ def test_a_reply_in_flight_is_refused(story, model, job, revise):
 
 def test_an_answer_dies_with_a_question_that_shared_its_call(deploy, own_model):
     def only_the_first_chunk(call):
-        return echo(call) if 1 in call.lines else last_match(call)
+        return echo(call) if 2 in call.lines else last_match(call)
 
     own_model.script = script(Proposal=echo, Answers=only_the_first_chunk)
     with deploy(chunk_tokens=100) as story:

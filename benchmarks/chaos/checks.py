@@ -30,7 +30,7 @@ def story(
 
     client.export(name, file)
     lines = [json.loads(line) for line in file.read_text().splitlines()]
-    records = [line["record"] for line in lines if line["kind"] == "record"]
+    records = [line["record"] for line in lines if "record" in line]
     for kind in ("chunk", "reflection"):
         ranges = sorted(record["range"] for record in records if record["kind"] == kind)
         if not ranges or any(a[1] >= b[0] for a, b in pairwise(ranges)):
