@@ -107,6 +107,7 @@ def test_while_qdrant_is_away_a_recall_serves_the_rest_and_says_so(deploy):
         qdrant.close()
         recall = story.recall("Mira", "doctor")
         assert (recall.facts[0].text, "Cannot use Qdrant" in recall.degraded) == (WOUND, True)
+        assert "Cannot use Qdrant" in until(lambda: story.client.health().degraded)
 
 
 def test_a_text_that_cannot_be_embedded_is_listed_and_holds_up_no_other(deploy, server, own_model):

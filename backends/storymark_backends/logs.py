@@ -31,6 +31,7 @@ def configure_logs() -> None:
         structlog.stdlib.ProcessorFormatter(processor=render, foreign_pre_chain=common)
     )
     logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
+    logging.captureWarnings(True)
 
 
 def _stack_alone(_logger: object, _level: str, event: EventDict) -> EventDict:

@@ -15,7 +15,7 @@ async def embed(backends: Backends, job: Job) -> None:
     try:
         made = await embedder.documents([item.text for item in missing if item.text])
     except Unavailable as error:
-        await backends.store.workers.embedder_failing(str(error))
+        await backends.store.workers.index_failing(str(error), 120)  # Past its longest wait.
         raise
     vectors = {item.name: v and item.digest + v for item, v in zip(missing, made, strict=True)}
     await feed.add_vectors(job, page, embedder.id, vectors)

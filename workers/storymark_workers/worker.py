@@ -65,6 +65,13 @@ class Worker:
             await stories.compact()
         return more
 
+    async def keep_up(self) -> None:
+        try:
+            await self._backends.index.follower.keep_up()
+        except Unavailable as error:
+            await self._backends.store.workers.index_failing(str(error), 15)
+            raise
+
     async def announce(self, *, starting: bool = False) -> None:
         await self._backends.store.workers.announce(self.id, self._embedder, starting=starting)
 
@@ -145,7 +152,7 @@ async def open_worker(settings: Settings) -> AsyncIterator[Worker]:
                 worker.sweep,
                 backends.store.inbox.move,
                 worker.wipe,
-                backends.index.follower.keep_up,
+                worker.keep_up,
             ):
                 yield worker
         finally:

@@ -21,7 +21,7 @@ FORMATS = ("json_schema", "json_object", "text")
 HELLO = 'Reply in JSON: {"greeting": "hello"}'
 PROBE_TOKENS = 16
 
-SMALLEST_CONTEXT = 512
+SMALLEST_CONTEXT, USUAL_LIMITS = 500, {1024, 2048, 4096, 8192, 16384}
 PADDING = 100
 SMALLEST_CHUNK, SHORTEST_REPLY = 200, 500
 SHRUNK_SECONDS = 3600
@@ -44,8 +44,8 @@ class Gateway:
         self._unsupported: set[str] = set()
         self._formats: dict[str, int] = {}
         """For each shape of reply, the first of FORMATS that has worked."""
-        self._read_whole = 0
-        """The bytes of the longest prompt that looked truncated, but was not."""
+        self._read_whole, self._read_past = 0, set[int]()
+        """What looked truncated but was not: the bytes of the longest prompt, and usual limits."""
         self._shrunk = settings.chunk_tokens, 0.0
 
     @property
@@ -98,9 +98,9 @@ class Gateway:
     ) -> None:
         """A server that truncates says so only by counting no more tokens for a longer prompt."""
         size = _size(messages)
-        at_a_usual_limit = any((read + spare).bit_count() == 1 for spare in range(3))
-        suspect = at_a_usual_limit or (read < size / 5 and size > self._read_whole)
-        if read < SMALLEST_CONTEXT - 2 or not suspect:
+        at_limit = {read, read + 1, read + 2} & USUAL_LIMITS - self._read_past
+        too_few = SMALLEST_CONTEXT <= read < size / 5 and size > self._read_whole
+        if not (at_limit or too_few):
             return
         longer = {**messages[-1], "content": "a " * PADDING + messages[-1]["content"]}
         again = await self._complete([*messages[:-1], longer], reply, 0, PROBE_TOKENS, meter)
@@ -109,7 +109,8 @@ class Gateway:
                 f"{self._where} silently reads only {read:,} tokens of a prompt. Raise its "
                 "context; for Ollama, with OLLAMA_CONTEXT_LENGTH."
             )
-        self._read_whole = max(self._read_whole, size * 5 // 4)
+        self._read_past |= at_limit
+        self._read_whole = size * 5 // 4 if too_few else self._read_whole
 
     async def _complete(
         self,

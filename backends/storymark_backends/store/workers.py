@@ -55,9 +55,9 @@ class Workers:
         milliseconds = None if pause is None else math.ceil(pause * 1000)
         await self._run("failing", kind=kind, cause=cause, pause=milliseconds)
 
-    async def embedder_failing(self, cause: str) -> None:
+    async def index_failing(self, cause: str, seconds: int) -> None:
         with self._connection.translated():
-            await self._connection.redis.set(ROOT + "embedder:failing", cause, ex=120)
+            await self._connection.redis.set(ROOT + "index:failing", cause, ex=seconds)
 
 
 def caps(settings: Settings) -> dict[str, int]:

@@ -9,7 +9,7 @@ local family = ROOT .. 'family:' .. args.family
 if call('HGET', ROOT .. 'leases', args.family) ~= args.token then return 'null' end
 end_lease(args.family)
 end_job('embed', args.family)
-if #args.vectors > 0 then call('DEL', ROOT .. 'embedder:failing') end
+if #args.vectors > 0 then call('DEL', ROOT .. 'index:failing') end
 
 if #args.ranges > 0 and in_feed(family, args.proof)
   and (tonumber(call('HGET', family, 'wipes')) or 0) == args.wipes then

@@ -19,7 +19,7 @@
 --   totals            hash    counts for the metrics
 --   model:paused      string  why no call may be made; it expires when the pause ends
 --   model:pauses      string  how many pauses there have been since a call worked
---   model:failing     string  why the last call failed, until one works; embedder:failing likewise
+--   model:failing     string  why the last call failed, until one works; index:failing likewise
 --   embedder          string  the id of the embedder in use
 --   embedders         hash    id -> its vector for a fixed text, by which it is known again
 --   embedders:last    hash    name -> the id that it last had

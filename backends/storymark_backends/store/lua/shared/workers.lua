@@ -15,14 +15,14 @@ end
 
 -- `degraded` is why no model is working for `story`, or for any if that is nil.
 local function workers(story)
-  local any, caps, paused, failing, embedding, overall, by_story = unpack(call('MGET',
+  local any, caps, paused, failing, index, overall, by_story = unpack(call('MGET',
     ROOT .. 'workers:any', ROOT .. 'workers:caps', ROOT .. 'model:paused', ROOT .. 'model:failing',
-    ROOT .. 'embedder:failing', ROOT .. 'spent', story and story.key .. ':spent' or ''))
+    ROOT .. 'index:failing', ROOT .. 'spent', story and story.key .. ':spent' or ''))
   if not any then
     local why = 'No worker is running, so no new memory is made. Start `storymark worker`.'
     return {degraded = why, has_model = true}
   end
-  if not caps then return {degraded = embedding or any, has_model = false} end
+  if not caps then return {degraded = index or any, has_model = false} end
   local cap = capped(cjson.decode(caps), overall, story and by_story)
-  return {degraded = cap or paused or failing or embedding or nil, has_model = true, capped = cap}
+  return {degraded = cap or paused or failing or index or nil, has_model = true, capped = cap}
 end
