@@ -2,7 +2,7 @@ import argparse
 import sys
 from pathlib import Path
 
-from benchmarks import changes, cost, load, quality, speed
+from benchmarks import changes, cost, load, quality, sizing, speed
 
 BENCHMARKS = {
     "append": ("Append, in batches of 100", speed.append),
@@ -12,6 +12,7 @@ BENCHMARKS = {
     "edit": ("What an early edit leaves live", changes.edit),
     "scaling": ("Passes a second, with a model that takes 500 ms", load.scaling),
     "soak": ("Memory over half an hour of steady load", load.soak),
+    "sizing": ("Bytes for each event", sizing.sizing),
     "locomo": ("LoCoMo evidence recall at 10, quotes alone", quality.locomo),
     "turns": ("Model cost of a turn", cost.turns),
     "coverage": ("Model cost of facts and insights for a whole story", cost.coverage),

@@ -4,6 +4,7 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from statistics import median
 from typing import Any
@@ -105,16 +106,7 @@ def history(data: Path) -> Iterator[str]:
 
 def edit(data: Path) -> Iterator[str]:
     with rig(StandIn(bookmarks=False)) as it, _longest_script(it) as longest:
-        client = it.client
-
-        def live(story: str) -> tuple[int, int]:
-            facts, insights, after = 0, 0, None
-            while True:
-                page = client.memory(story, "Laura", after=after, limit=1000)
-                facts, insights = facts + len(page.facts), insights + len(page.insights)
-                if not (after := page.next):
-                    return facts, insights
-
+        client, live = it.client, partial(it.remembered, character="Laura")
         for story, events in (("CRD3", table_talk(data)), ("atla", storyline(data, "atla"))):
             client.set_persona(story, "Laura", PERSONA)
             it.extend(story, events[:5000], BATCH)

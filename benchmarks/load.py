@@ -40,7 +40,8 @@ def scaling(data: Path) -> Iterator[str]:
             time.sleep(MEASURED)
             rates.append((int(it.raw.hget("storymark:totals", "passes")) - before) / MEASURED)
             assert client.health().ready, "the work ran out"
-        yield f"{workers} x 4 at once  {rates[-1]:.2f} passes a second  {rates[-1] / rates[0]:.2f} x"
+        ratio = rates[-1] / rates[0]
+        yield f"{workers} x 4 at once  {rates[-1]:.2f} passes a second  {ratio:.2f} x"
 
 
 def soak(data: Path) -> Iterator[str]:

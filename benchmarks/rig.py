@@ -39,6 +39,15 @@ class Rig:
         for start in range(0, len(events), batch):
             self.client.append(story, events[start : start + batch])
 
+    def remembered(self, story: str, character: str) -> tuple[int, int]:
+        """How many facts and insights are live."""
+        facts, insights, after = 0, 0, None
+        while True:
+            page = self.client.memory(story, character, after=after, limit=1000)
+            facts, insights = facts + len(page.facts), insights + len(page.insights)
+            if not (after := page.next):
+                return facts, insights
+
 
 @contextmanager
 def rig(script: Script | None = None) -> Iterator[Rig]:

@@ -54,7 +54,12 @@ def run_demo() -> None:
 @contextmanager
 def _server(settings: Settings, console: Console) -> Iterator[str]:
     with tempfile.TemporaryDirectory(prefix="storymark-") as folder:
-        apart = {"data_dir": Path(folder), "redis_url": None, "qdrant_url": None}
+        apart = {
+            "data_dir": Path(folder),
+            "redis_url": None,
+            "qdrant_url": None,
+            "drain_seconds": 0,
+        }
         console.print("Starting Redis, the API and a worker.")
         with background(settings.model_copy(update=apart)) as server:
             yield server.url

@@ -26,7 +26,8 @@ end
 
 -- In a family that has had no embedder, all is waiting already.
 while embedder do
-  local entries = call('XRANGE', family .. ':feed', cursor and '(' .. cursor or '-', '+', 'COUNT', BATCH)
+  local entries =
+    call('XRANGE', family .. ':feed', cursor and '(' .. cursor or '-', '+', 'COUNT', BATCH)
   if #entries == 0 then break end
   for _, entry in ipairs(entries) do
     local fields = entry[2]

@@ -1,7 +1,7 @@
 #!lua flags=allow-oom
 -- include keys
--- Says that {worker} is alive for {expire} ms, with its {caps} if it has a model; {no_model} is what
--- to say if none has. Its {embedder} is the one in use if it is {starting}, or if no other is.
+-- Says that {worker} is alive for {expire} ms, with its {caps} if it has a model; {no_model} is
+-- what to say if none has. Its {embedder} is the one in use if it is {starting}, or if no other is.
 
 local time = now()
 call('ZREMRANGEBYSCORE', ROOT .. 'workers', '-inf', time)

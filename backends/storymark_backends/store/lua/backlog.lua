@@ -1,6 +1,7 @@
 #!lua
 -- include settle demand
--- Measures the view of {names} in {story}. With {queue}, also demands 'all' of it, or its 'insights'.
+-- Measures the view of {names} in {story}. With {queue}, also demands 'all' of it, or its
+-- 'insights'.
 
 local story = open_story(args.story)
 local view = settled_view(story, resolve(story, args.names))

@@ -1,8 +1,9 @@
 #!lua flags=allow-oom
 -- include rules demand workers aside
--- Leases the next job of a {kind} to {token}, for {lease} ms. A job stays in its queue, dated at the
--- lease's end, so the job of a dead worker comes due again by itself. A pass makes one call at a
--- time, so that at most {calls_at_once} may run; and none while the model is paused or at its {caps}.
+-- Leases the next job of a {kind} to {token}, for {lease} ms. A job stays in its queue, dated at
+-- the lease's end, so the job of a dead worker comes due again by itself. A pass makes one call at
+-- a time, so that at most {calls_at_once} may run; and none while the model is paused or at its
+-- {caps}.
 
 local BACKLOG_SHARE, CAPPED_PAUSE, MOST_STARTS = 4, 5000, 6
 local queue, time = ROOT .. 'due:' .. args.kind, now()

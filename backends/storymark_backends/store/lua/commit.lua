@@ -42,7 +42,8 @@ local records, dates, ids = {}, {}, {}
 for i, row in ipairs(args.records) do
   local record = cjson.decode(row[2])
   record.date = row[1]
-  local alike = string.format('%s %d %s', INSIGHTFUL[record.kind] and 1 or 0, row[1], cjson.encode(record.sources))
+  local alike = string.format('%s %d %s', INSIGHTFUL[record.kind] and 1 or 0, row[1],
+    cjson.encode(record.sources))
   dates[alike] = dates[alike] or date_of(record)
   if dates[alike] > proof.position then return 'null' end
   record.date = dates[alike]

@@ -1,8 +1,8 @@
 #!lua
 -- include feed demand
 -- Ends the round of embedding that {token} holds on {family}: these {ranges} are done. Each of
--- {vectors} is a story and a name, and has its bytes in ARGV, since JSON cannot carry them. They are
--- dropped if any text was wiped since they were read, at {wipes} and the feed entry {proof}.
+-- {vectors} is a story and a name, and has its bytes in ARGV, since JSON cannot carry them. They
+-- are dropped if any text was wiped since they were read, at {wipes} and the feed entry {proof}.
 -- {refused} names a story for each text that the embedder would not take.
 
 local family = ROOT .. 'family:' .. args.family

@@ -9,5 +9,6 @@ local stored = find_ids(story, {args.id})[1]
 if not stored then return '{}' end
 local place = tonumber(stored:match('%d+'))
 local version = versions(story, {place})[place]
-return object({head = story.head, place = place, version = version or nil, kind = entry_at(story, place).kind},
+return object({head = story.head, place = place, version = version or nil,
+  kind = entry_at(story, place).kind},
   {entry = entries(story, {place})[1]})

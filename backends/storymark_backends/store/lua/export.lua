@@ -6,12 +6,14 @@
 local story = args.name and story_by_name(args.name) or story_by_id(args.story)
 if not story.name then return 'null' end
 if args.name then
-  return cjson.encode({id = story.id, name = story.name, position = story.head, records = story.records})
+  return cjson.encode({id = story.id, name = story.name, position = story.head,
+    records = story.records})
 end
 local numbers, views, found = {}, {}, {}
 for i = 1, args.limit do numbers[i] = args.after + i end
 for i, json in ipairs(fetch(story, 'records', numbers)) do
-  local holder, key = segment(story, owner(story, 'records', numbers[i])), json:match('"view":"(%x*)"')
+  local holder, key =
+    segment(story, owner(story, 'records', numbers[i])), json:match('"view":"(%x*)"')
   -- Settling wipes what was made from erased entries, so the records are read after it.
   views[key] = views[key]
     or settled_view(story, cjson.decode(call('HGET', holder.key .. ':view:' .. key, 'names'))).names

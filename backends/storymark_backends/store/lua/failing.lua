@@ -1,7 +1,8 @@
 #!lua flags=allow-oom
 -- include keys
 -- Counts a failed call of some {kind}, and shows its {cause} until a call works. With {pause}, no
--- worker calls for that many ms at least, and twice as long as the last time if none has worked since.
+-- worker calls for that many ms at least, and twice as long as the last time if none has worked
+-- since.
 
 local FIRST_PAUSE, LONGEST_PAUSE, REMEMBERED = 1000, 60000, 300000
 

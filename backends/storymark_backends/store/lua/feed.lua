@@ -1,7 +1,7 @@
 #!lua flags=allow-oom
 -- include entries
--- What the feed of {family} names after {cursor}, about {limit} items of it; or else what its newest
--- unembedded ranges do. Null if the cursor is gone: Redis has lost its tail, or the family.
+-- What the feed of {family} names after {cursor}, about {limit} items of it; or else what its
+-- newest unembedded ranges do. Null if the cursor is gone: Redis has lost its tail, or the family.
 -- Each item comes with the positions between which its own story can see it.
 
 local family, cursor = ROOT .. 'family:' .. args.family, args.cursor
@@ -32,7 +32,8 @@ local function add_entry(story, position, json)
       end
     end
   end
-  add_item(story, json, position, 0, died, first_set[1] and '"first_set":' .. strings(first_set) .. ',')
+  add_item(story, json, position, 0, died, first_set[1] and '"first_set":' .. strings(first_set)
+    .. ',')
 end
 
 -- All of a story's versions of one memory are one item: the live one, or else the last.
@@ -42,9 +43,11 @@ local function add_memory(story, json)
   local kind, name = record.id:match('[^-]*'), story.id .. set .. group
   if done[name] or kind ~= 'bookmark' and kind ~= 'fact' and kind ~= 'insight' then return end
   done[name] = true
-  local first = call('ZRANGEBYLEX', story.key .. set, '[' .. group, '(' .. group .. ':', 'LIMIT', 0, 1)[1]
+  local first =
+    call('ZRANGEBYLEX', story.key .. set, '[' .. group, '(' .. group .. ':', 'LIMIT', 0, 1)[1]
   if not first then
-    return add_item(story, cjson.encode({kind = 'erased', id = record.id, view = record.view}), 0, 0)
+    return add_item(story, cjson.encode({kind = 'erased', id = record.id, view = record.view}), 0,
+      0)
   end
   local found, died = {}, nil
   scan_segment(story, story, set, {group = group, limit = 1, judge = judge_records(story)}, found)
@@ -54,7 +57,8 @@ local function add_memory(story, json)
     died = marked_after(story, call('HGET', story.key .. ':killed', found[1].number), 0)
   end
   first = parse(first, group)
-  add_item(story, call('HGET', story.key .. ':records', found[1].number), first.place, first.number, died)
+  add_item(story, call('HGET', story.key .. ':records', found[1].number), first.place, first.number,
+    died)
 end
 
 local function add_range(id, table_name, first, last)

@@ -1,8 +1,8 @@
 #!lua flags=allow-oom
 -- include rules demand
 -- Ends the pass that {token} holds on {view}. It met the first {demands} demands and served the
--- view up to {served}, knowing of {erasures}. With {more}, it stopped at its bound and the rest goes
--- behind other work. A recall buys no other pass for {rest} ms.
+-- view up to {served}, knowing of {erasures}. With {more}, it stopped at its bound and the rest
+-- goes behind other work. A recall buys no other pass for {rest} ms.
 
 local story = story_by_id(args.view.story)
 local view = view_of(story, args.view.names)

@@ -26,7 +26,8 @@ local lineage = table.concat(parts)
 if #lineage / SEGMENT > args.most_nested then return '{"deep":true}' end
 
 local fork = story_by_id(args.into.new_id)
-call('HSET', fork.key, 'head', at, 'records', top.records, 'lineage', lineage, 'family', story.family.id)
+call('HSET', fork.key, 'head', at, 'records', top.records, 'lineage', lineage, 'family',
+  story.family.id)
 give_name(fork, args.into)
 call('ZADD', kept(top, ':forks:head'), at, fork.id)
 call('ZADD', kept(top, ':forks:records'), top.records, fork.id)

@@ -9,7 +9,8 @@ if not story.name then return 'null' end
 local view = settled_view(story, args.view.names)
 survey(view)
 
-local state = call('HMGET', view.key, 'shown', 'served', 'whole', 'asked', 'chunk', 'reflection', 'redo')
+local state =
+  call('HMGET', view.key, 'shown', 'served', 'whole', 'asked', 'chunk', 'reflection', 'redo')
 local last = positions(view, 1, story.head, 1, true)[1] or 0
 local ids, at = declarations(story, view.names[1])
 local declared = {}

@@ -25,7 +25,8 @@ if is_group(name) then return cjson.encode({is_group = true}) end
 for i, alias in ipairs(args.folded_aliases or {}) do
   local owner_name = call('HGET', story.key .. ':aliases', alias)
   local taken = owner_name and owner_name ~= name
-    or not owner_name and alias ~= name and (is_character(alias) or is_group(alias) or has_witnessed(alias))
+    or not owner_name and alias ~= name
+      and (is_character(alias) or is_group(alias) or has_witnessed(alias))
   if taken then return cjson.encode({alias_taken = i - 1}) end
 end
 for i, group in ipairs(args.folded_groups or {}) do
@@ -40,7 +41,8 @@ local position = persona_position(story, name)
 local before = position and entry_at(story, position) or {persona = '', changed_at = 0}
 local persona = args.persona or before.persona
 local changed = before.persona ~= '' and persona ~= before.persona
-local body = string.format('{"kind":"persona","character":%s,"name":%s,"persona":%s,"changed_at":%d',
+local body =
+  string.format('{"kind":"persona","character":%s,"name":%s,"persona":%s,"changed_at":%d',
   cjson.encode(name), cjson.encode(args.shown), cjson.encode(persona),
   changed and story.head + 1 or before.changed_at)
 for _, field in ipairs({'aliases', 'folded_aliases', 'groups', 'folded_groups'}) do

@@ -62,7 +62,8 @@ end
 for id, version in pairs(found or {}) do
   -- A bookmark that the query selected is synced, but tried only once for each change.
   if kind_of(id) == 'bookmark' and not active[id] and version.place < last
-    and (version.number or version.tag == 'open') and tonumber(call('HGET', view.key, id)) ~= changed then
+    and (version.number or version.tag == 'open')
+      and tonumber(call('HGET', view.key, id)) ~= changed then
     wake = demand_pass(view, args.shown, true) or wake
     call('HSET', view.key, id, changed)
     call('ZADD', kept(story, ':selected' .. view.scope), call('HGET', view.key, 'demands'), id)

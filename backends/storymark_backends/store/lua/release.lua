@@ -1,7 +1,8 @@
 #!lua flags=allow-oom
 -- include demand
--- Hands back the {job} of this {kind} that {token} holds. If it is {put_off}, it waits twice as long
--- as it did the last time. The tries named in {refund} were cut short through no fault of theirs.
+-- Hands back the {job} of this {kind} that {token} holds. If it is {put_off}, it waits twice as
+-- long as it did the last time. The tries named in {refund} were cut short through no fault of
+-- theirs.
 
 local FIRST_PAUSE, LONGEST_PAUSE = 1000, 60000
 

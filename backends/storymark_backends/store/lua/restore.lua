@@ -36,7 +36,8 @@ local RESTORE = {
   end,
   erased = function(id)
     if id ~= cjson.null and find_ids(story, {id})[1] then return false end
-    write_entry(story, cjson.encode({kind = 'erased', erased = true, id = id ~= cjson.null and id or nil}))
+    write_entry(story,
+      cjson.encode({kind = 'erased', erased = true, id = id ~= cjson.null and id or nil}))
     if id == cjson.null then return end
     story.family.revised = call('HSET', story.family.key, 'revised', 1)
     call('HSET', kept(story, ':ids'), id, story.head .. ':')

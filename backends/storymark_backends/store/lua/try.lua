@@ -1,7 +1,8 @@
 #!lua
 -- include workers
 -- Counts a try at {step} of the pass {job}, before the call, so that a crash cannot lose the count.
--- Returns that count; or null if {token} has lost its lease, or the model is paused or at its {caps}.
+-- Returns that count; or null if {token} has lost its lease, or the model is paused or at its
+-- {caps}.
 -- A full Redis refuses this script, so that no reply is paid for which could not be stored.
 
 local story = ROOT .. 'story:' .. args.job:match('[^:]*')

@@ -2,8 +2,8 @@
 -- include erase settle
 -- Does a bounded part of the wiping that is due. Returns whether there was any.
 --
--- A story's views lose what was made from erased entries, and then its forks' do. A deleted story is
--- cut back to what its forks reach, and freed once it has none.
+-- A story's views lose what was made from erased entries, and then its forks' do. A deleted story
+-- is cut back to what its forks reach, and freed once it has none.
 
 local BATCH = 20
 local queue = ROOT .. 'due:wipe'
@@ -98,7 +98,9 @@ local function tell_parent(head)
     call('ZREM', parent.key .. ':forks:head', id)
     call('ZREM', parent.key .. ':forks:records', id)
   end
-  if call('HEXISTS', parent.key, 'deleted') == 1 then call('ZADD', queue, 'NX', now(), parent.id) end
+  if call('HEXISTS', parent.key, 'deleted') == 1 then
+    call('ZADD', queue, 'NX', now(), parent.id)
+  end
 end
 
 if story.exists then

@@ -24,7 +24,8 @@ end
 -- A character's declared bookmarks: their ids, and the position of each one's latest declaration.
 local function declarations(story, name)
   local ids, at = {}, {}
-  for _, member in ipairs(call('ZRANGEBYSCORE', story.key .. ':declared:' .. name, 0, story.head)) do
+  for _, member in ipairs(call('ZRANGEBYSCORE', story.key .. ':declared:' .. name, 0,
+    story.head)) do
     local id, position = member:match('(.*):(.*)')
     if not at[id] then ids[#ids + 1] = id end
     at[id] = tonumber(position)
@@ -79,8 +80,12 @@ local function enlist(story, entry)
     call('ZADD', kept(story, ':declared:' .. name), position, entry.id .. ':' .. position)
   else
     local before = persona_of(story, name) or {folded_aliases = {}, folded_groups = {}}
-    for _, alias in ipairs(before.folded_aliases) do call('HDEL', story.key .. ':aliases', alias) end
-    for _, alias in ipairs(entry.folded_aliases) do call('HSET', kept(story, ':aliases'), alias, name) end
+    for _, alias in ipairs(before.folded_aliases) do
+      call('HDEL', story.key .. ':aliases', alias)
+    end
+    for _, alias in ipairs(entry.folded_aliases) do
+      call('HSET', kept(story, ':aliases'), alias, name)
+    end
     turn_groups(story, name, before.folded_groups, entry.folded_groups, position)
     call('ZADD', kept(story, ':persona:' .. name), position, position)
   end
@@ -92,7 +97,8 @@ local function open_story(name)
   local inherited_head = story.depth > 1 and segment(story, story.depth - 1).head or 0
   while story.cast < inherited_head do
     local items = scan(story, ':cast',
-      {first = story.cast + 1, last = inherited_head, limit = CAST_BATCH, forward = true, appended = true})
+      {first = story.cast + 1, last = inherited_head, limit = CAST_BATCH, forward = true,
+        appended = true})
     for _, item in ipairs(items) do enlist(story, entry_at(story, item.place)) end
     story.cast = #items < CAST_BATCH and inherited_head or items[#items].place
     call('HSET', story.key, 'cast', story.cast)

@@ -43,7 +43,8 @@ local function survey(view)
   if view.story.head == 0 or call('HEXISTS', view.key, 'surveyed') == 1 then return end
   for kind in pairs(COVERING) do
     while true do
-      local items = latest(view, kind, {limit = SURVEY_BATCH, before = call('HGET', view.key, kind .. '_at')})
+      local items =
+        latest(view, kind, {limit = SURVEY_BATCH, before = call('HGET', view.key, kind .. '_at')})
       if #items == 0 then break end
       local records = fetch(view.story, 'records', column(items, 'number'))
       for i, json in ipairs(records) do records[i] = cjson.decode(json) end

@@ -70,7 +70,9 @@ local function file_entry(story, position, entry)
     call('HINCRBY', story.family.key, story.id, 1)  -- What it revises is now unseen too.
   end
   if entry.target or entry.pins and entry.seen then
-    for _, scope in ipairs(noted_in(entry)) do call('ZADD', kept(story, ':noted' .. scope), 0, at) end
+    for _, scope in ipairs(noted_in(entry)) do
+      call('ZADD', kept(story, ':noted' .. scope), 0, at)
+    end
     call('HSET', story.key, 'noted', position)
   end
 end
@@ -94,7 +96,8 @@ local function sift(story, rows)
       local marks = story.family.revised and fetch(story, 'revised', {tonumber(place)})[1]
       local position, flag = last_mark(story, marks or '')
       -- Nothing is left to compare an erased one with, and it must not come back.
-      known = is_erased(marks) and row[2] or position and entry_at(story, position).fingerprint or fingerprint
+      known = is_erased(marks) and row[2] or position and entry_at(story, position).fingerprint
+        or fingerprint
       state = flag == 'r' and 'retracted' or state
     end
     if not known then
@@ -142,7 +145,8 @@ end
 -- What a retraction must say for views to tell whether it concerns them. No record rests on lore.
 local function retraction_of(entry)
   local is_lore = entry.kind == 'pin' and not entry.of
-  return {kind = 'retraction', target = not is_lore and entry.position or nil, was = entry.seen, of = entry.of}
+  return {kind = 'retraction', target = not is_lore and entry.position or nil, was = entry.seen,
+    of = entry.of}
 end
 
 local function write_revision(story, place, version, body, flag)
@@ -162,7 +166,8 @@ end
 
 local function write_edit(story, version, row, seen)
   local entry = entry_at(story, version)
-  local fields = string.format('"kind":"edit","target":%d,"fingerprint":"%s"', entry.position, row[2])
+  local fields =
+    string.format('"kind":"edit","target":%d,"fingerprint":"%s"', entry.position, row[2])
   if entry.seen then fields = fields .. ',"was":' .. strings(entry.seen) end
   write_revision(story, entry.position, version, with_fields(fields, with_seen(row[3], seen)), 'e')
 end

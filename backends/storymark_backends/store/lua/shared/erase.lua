@@ -23,7 +23,8 @@ local function wipe_entry(story, position)
   local json = call('HGET', story.key .. ':log', position)
   if not json then return end
   local entry, stub = cjson.decode(json), {erased = true}
-  for _, field in ipairs({'position', 'kind', 'id', 'target', 'only', 'of', 'seen', 'was', 'pins'}) do
+  for _, field in ipairs({'position', 'kind', 'id', 'target', 'only', 'of', 'seen', 'was',
+    'pins'}) do
     stub[field] = entry[field]
   end
   call('HSET', story.key .. ':log', position, cjson.encode(stub))

@@ -27,7 +27,8 @@
 --   wiped             zset    family -> when text was last wiped from it
 --   uncompacted       string  present while Redis's files may hold wiped text
 --   workers           zset    worker -> until when it counts as alive
---   workers:any       string  expires when no worker renews it; workers:caps, when none with a model
+--   workers:any       string  expires when no worker renews it
+--   workers:caps      string  their caps; expires when no worker with a model renews it
 --   celery:*                  the Celery queue
 --
 -- storymark:family:{id}       a story and all its forks; the id is the first one's

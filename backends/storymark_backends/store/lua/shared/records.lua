@@ -67,7 +67,11 @@ local function file_pins(story, scope, position, entry, shown)
   for _, id in ipairs(entry.pins) do
     local tag = not (shown and entry.text) and 'hidden' or entry.question and 'open' or ''
     put(story, ':pinned' .. scope, order .. tag, id)
-    if tag ~= 'hidden' then put(story, (entry.sets and ':sets' or ':pins') .. scope, order .. id) end
+    if tag ~= 'hidden' then
+      put(story, (entry.sets and ':sets' or ':pins') .. scope, order .. id)
+    end
   end
-  for _, id in ipairs(entry.hides or {}) do put(story, ':pinned' .. scope, order .. 'hidden', id) end
+  for _, id in ipairs(entry.hides or {}) do
+    put(story, ':pinned' .. scope, order .. 'hidden', id)
+  end
 end

@@ -43,7 +43,9 @@ local function join(view, upto)
         shared = both
       end
     end
-    for _, member in ipairs(shared) do call('ZADD', kept(story, ':events' .. view.scope), 0, member) end
+    for _, member in ipairs(shared) do
+      call('ZADD', kept(story, ':events' .. view.scope), 0, member)
+    end
     store_cursor(view, 'joined', reached)
     spend(walked_size * #view.names)
   end
@@ -80,7 +82,9 @@ local function take_in_noted(view, upto)
     local after, members = view.cursors.noted, {}
     local sets = #view.names == 0 and {':others'}
       or {':noted:public', ':noted:of:' .. view.names[1], (shortest(view, ':noted', after))}
-    for _, set in ipairs(sets) do append_all(members, own_members(story, set, after, upto, NOTED_BATCH)) end
+    for _, set in ipairs(sets) do
+      append_all(members, own_members(story, set, after, upto, NOTED_BATCH))
+    end
     local noted = {}
     for i, member in ipairs(members) do noted[i] = tonumber(member) end
     table.sort(noted)
@@ -178,7 +182,8 @@ local function apply_erasures(view)
     end
 
     local from, wiped = walk[2] and '(' .. walk[2] or '[' .. pad(lowest), 0
-    local members = #erasures > 0 and call('ZRANGEBYLEX', sources, from, '+', 'LIMIT', 0, WIPE_BATCH) or {}
+    local members = #erasures > 0
+      and call('ZRANGEBYLEX', sources, from, '+', 'LIMIT', 0, WIPE_BATCH) or {}
     for _, member in ipairs(members) do
       local item = parse(member, '')
       if killer(erasures, {date = 0, sources = {{source_of(item), item.place}}}) then

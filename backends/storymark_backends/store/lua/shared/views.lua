@@ -87,7 +87,8 @@ local function latest_of_groups(story, set, ids, judge, found)
   for i, own in ipairs(call('ZMSCORE', story.key .. set, unpack(names))) do
     local id = ids[i]
     if own or flags[id]:find('1') < story.depth then
-      local item = scan(story, set, {group = id .. ' ', holders = flags[id], limit = 1, judge = judge})[1]
+      local item =
+        scan(story, set, {group = id .. ' ', holders = flags[id], limit = 1, judge = judge})[1]
       if item and not (found[id] and later(found[id], item)) then found[id] = item end
     end
   end
@@ -101,15 +102,19 @@ local function live_records(view, ids)
   local cached = story.past and {} or call('HMGET', story.key .. cache, unpack(ids))
   for i, id in ipairs(ids) do
     if cached[i] then
-      found[id] = {number = tonumber(cached[i]:sub(1, DIGITS)), place = tonumber(cached[i]:sub(-DIGITS))}
+      found[id] = {number = tonumber(cached[i]:sub(1, DIGITS)),
+        place = tonumber(cached[i]:sub(-DIGITS))}
     else
       missing[#missing + 1] = id
     end
   end
-  local fresh = latest_of_groups(story, ':versions' .. view.scope, missing, judge_records(story), {})
+  local fresh =
+    latest_of_groups(story, ':versions' .. view.scope, missing, judge_records(story), {})
   for id, item in pairs(fresh) do
     found[id] = item
-    if not story.past then call('HSET', kept(story, cache), id, pad(item.number) .. pad(item.place)) end
+    if not story.past then
+      call('HSET', kept(story, cache), id, pad(item.number) .. pad(item.place))
+    end
   end
   return found
 end
@@ -140,7 +145,8 @@ local function memories(view, ids, live)
       taken = taken + 1
       found[#found + 1] = records[taken]
     elseif version then
-      local entry = version.tag == 'hidden' and 'null' or fetch(view.story, 'log', {version.date})[1]
+      local entry = version.tag == 'hidden' and 'null'
+        or fetch(view.story, 'log', {version.date})[1]
       found[#found + 1] = string.format('{"id":%s,"date":%d,"pin":%s}',
         cjson.encode(id), version.date, entry)
     end
@@ -178,7 +184,8 @@ local function set_lately(view)
   end
   for _, set in ipairs({':pinned:public', ':pinned' .. view.scope}) do
     local names = questions(set, story.depth, story.depth) .. (story.depth == 1 and ''
-      or inherited(story, 'questions' .. set, function() return questions(set, 1, story.depth - 1) end))
+      or inherited(story, 'questions' .. set,
+        function() return questions(set, 1, story.depth - 1) end))
     for id in names:gmatch('#([^#]+)') do ids[#ids + 1] = id end
   end
   return ids
@@ -186,7 +193,8 @@ end
 
 -- The last position at which a view's memory got something new to work with.
 local function last_change(view, last_event, declared_at)
-  local last = math.max(last_event, last_revision(view), persona_position(view.story, view.names[1]) or 0)
+  local last =
+    math.max(last_event, last_revision(view), persona_position(view.story, view.names[1]) or 0)
   for _, position in pairs(declared_at) do last = math.max(last, position) end
   return last
 end

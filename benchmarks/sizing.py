@@ -1,7 +1,7 @@
-"""Bytes for each event, in Redis and in the embedded index: `python -m deploy.sizing DATA`."""
+"""Bytes for each event, in Redis and in the embedded index."""
 
-import sys
 import time
+from collections.abc import Iterator
 from pathlib import Path
 
 import psutil
@@ -18,36 +18,30 @@ EVENTS = 10_000
 Sizes = dict[str, int]
 
 
-def main(data: Path) -> None:
+def sizing(data: Path) -> Iterator[str]:
     events = table_talk(data)[:EVENTS]
-    print(f"Text: {sum(len(event.text.encode()) for event in events) / EVENTS:.0f} bytes an event")
+    yield f"Text: {sum(len(event.text.encode()) for event in events) / EVENTS:.0f} bytes an event"
     with rig() as it:
         empty = _sizes(it)
-        print("Empty:", ", ".join(f"{name} {size / 1e6:.0f} MB" for name, size in empty.items()))
+        yield "Empty: " + ", ".join(f"{name} {size / 1e6:.0f} MB" for name, size in empty.items())
         it.extend("first", events)
-        _report("The log", empty, _sizes(it))
+        yield _report("The log", empty, _sizes(it))
         first = _embedded(it, "first")
-        _report("With vectors", empty, first)
+        yield _report("With vectors", empty, first)
         it.extend("second", events)  # The first story has paid what is fixed.
-        _report("A second story, with vectors", first, _embedded(it, "second"))
-    _with_memory(events)
+        yield _report("A second story, with vectors", first, _embedded(it, "second"))
+    yield from _with_memory(events)
 
 
-def _with_memory(events: list[NewEvent]) -> None:
+def _with_memory(events: list[NewEvent]) -> Iterator[str]:
     with rig(StandIn(bookmarks=False)) as it:
         empty = _sizes(it)
         it.client.set_persona("all", "Laura", PERSONA)
         it.extend("all", events)
         it.client.sync("all", "Laura")
-        _report("With one character's memory", empty, _embedded(it, "all"))
+        yield _report("With one character's memory", empty, _embedded(it, "all"))
         assert it.client.status("all").views[0].covered == EVENTS
-        facts, insights, after = 0, 0, None
-        while True:
-            page = it.client.memory("all", "Laura", after=after)
-            facts, insights = facts + len(page.facts), insights + len(page.insights)
-            if not (after := page.next):
-                break
-        print(f"  {facts:,} facts, {insights:,} insights")
+        yield "  {:,} facts, {:,} insights".format(*it.remembered("all", "Laura"))
 
 
 def _embedded(it: Rig, story: str) -> Sizes:
@@ -77,10 +71,6 @@ def _sizes(it: Rig) -> Sizes:
     }
 
 
-def _report(stage: str, before: Sizes, after: Sizes) -> None:
+def _report(stage: str, before: Sizes, after: Sizes) -> str:
     grown = (f"{name} {(after[name] - before[name]) / EVENTS:,.0f}" for name in after)
-    print(f"{stage}, bytes an event: {', '.join(grown)}", flush=True)
-
-
-if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    return f"{stage}, bytes an event: {', '.join(grown)}"
