@@ -3,7 +3,7 @@
 import asyncio
 import os
 from collections.abc import Callable
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 from dataclasses import dataclass
 from difflib import get_close_matches
 from typing import Any, Literal
@@ -18,7 +18,7 @@ from storymark_backends.settings import LOCAL, Settings
 from storymark_backends.store import Store
 from storymark_backends.store.workers import NO_MODEL
 from storymark_producers.client import Client
-from storymark_schemas.errors import StorymarkError, Unavailable
+from storymark_schemas.errors import Forbidden, StorymarkError, Unavailable
 from storymark_schemas.status import Spend
 
 CLIENT_SETTINGS = ("STORYMARK_URL", "STORYMARK_KEY")
@@ -59,7 +59,7 @@ def _settings(settings: Settings) -> Verdict:
     known = [*settings.environment(), *CLIENT_SETTINGS]
     in_file = {name.upper() for name in dotenv_values(".env", encoding="utf-8-sig")}
     for name in sorted({*map(str.upper, os.environ), *in_file}):
-        if name.startswith("STORYMARK_") and name not in known:
+        if name.startswith("STORYMARK_") and name not in known and "_TEST_" not in name:
             meant = get_close_matches(name, known, 1, 0.8)
             return "FAIL", f"{name} is no setting.{f' Did you mean {meant[0]}?' if meant else ''}"
     for name in in_file.intersection(CLIENT_SETTINGS).difference(os.environ):
@@ -129,6 +129,8 @@ def _server(settings: Settings, url: str | None) -> Verdict:
     try:
         with Client(url) as client:
             health = client.health()
+            with suppress(Forbidden):
+                client.stories()  # Health answers whether or not the key is right.
     except Unavailable as error:
         return "FAIL" if url else "note", str(error)
     if health.degraded:
@@ -142,4 +144,4 @@ def _server(settings: Settings, url: str | None) -> Verdict:
             "note",
             f"{health.dead_letters} inbox entries were refused: see storymark:inbox:dead.",
         )
-    return "ok", f"Running, with {health.workers} workers and {health.due} passes due."
+    return "ok", f"Running. Workers: {health.workers}. Passes due: {health.due}."

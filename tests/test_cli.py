@@ -12,6 +12,7 @@ from storymark.cli import app
 from storymark.launcher.background import STORYMARK
 from storymark_api.describe import descriptions
 from tests.support import markers, settings_for
+from tests.test_providers import truncating
 
 ROOT = Path(__file__).parent.parent
 
@@ -95,6 +96,8 @@ def test_revising_forking_and_moving(story, url, tmp_path):
         ("worker", {"STORYMARK_REDIS_URL": "127.0.0.1:{port}"}, "STORYMARK_REDIS_URL"),
         ("api --port 0", {"STORYMARK_QDRANT_URL": "http://127.0.0.1:{port}"}, "Cannot use Qdrant"),
         ("worker", {"STORYMARK_CHUNK_TOKENS": "lots"}, "STORYMARK_CHUNK_TOKENS"),
+        ("doctor", {"OPENAI_BASE_URL": "http://127.0.0.1:{port}v1"}, "Error: OPENAI_BASE_URL"),
+        ("doctor", {"OPENAI_API_KEY": "“hunter2”"}, "Error: OPENAI_API_KEY: holds a character"),
         (
             "demo",
             {"STORYMARK_MODEL": "m", "OPENAI_BASE_URL": "http://127.0.0.1:{port}"},
@@ -129,6 +132,17 @@ def test_doctor_passes_a_sound_set_up_and_names_a_fault(run, url, model, story, 
     )
     assert [f["part"] for f in json.loads(done.stdout) if f["state"] == "FAIL"] == ["Model"]
     assert done.returncode == 1
+
+
+def test_doctor_finds_the_usual_mistakes(run, url, own_model, empty_redis, spare_redis):
+    own_model.script = truncating(2048)
+    empty_redis.config_set("appendonly", "no")
+    mistakes = {"STORYMARK_MODLE": "x", "STORYMARK_REDIS_URL": spare_redis}
+    done = run("doctor", "--json", "--url", url, model=own_model, **mistakes)
+    found = {f["part"]: f["detail"] for f in json.loads(done.stdout) if f["state"] == "FAIL"}
+    assert "Did you mean STORYMARK_MODEL?" in found["Settings"]
+    assert "appendonly yes" in found["Redis"]
+    assert "silently reads only 2,048 tokens" in found["Model"]
 
 
 def test_the_demo_uses_the_configured_model(run, own_model):

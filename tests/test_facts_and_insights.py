@@ -187,12 +187,17 @@ def test_a_line_that_the_provider_refuses_is_withheld_and_the_rest_is_read(story
     assert recall.bookmarks[0].answer == "The key is in the barn."
     assert (len(recall.facts), recall.degraded) == (4, None)
     assert "A zqcurse on the key!" in recall.prompt
-    assert curse in story.status().views[0].last_failure
+    [step] = story.status().views[0].set_aside
+    assert (step.step, curse in step.cause, "zqcurse" in step.cause) == ("line", True, False)
 
     model.calls.clear()
     story.say("Rain.")
     story.settled("Mira")
     assert [call.job for call in model.calls] == ["Proposal", "Answers", "Facts"]
+
+    model.script = working
+    assert story.retry() == 1
+    assert "A zqcurse on the key!" in [f.text for f in story.settled("Mira", "zqcurse").facts]
 
 
 def test_a_long_event_is_cut_to_fit_a_prompt(story, model):

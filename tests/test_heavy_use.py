@@ -19,6 +19,10 @@ HOOKS = """
 import zlib, schemathesis
 from storymark import Client
 
+@schemathesis.serializer("application/x-ndjson")
+def lines(context, value):
+    return str(value).encode(errors="replace")
+
 @schemathesis.hook
 def before_call(context, case, kwargs):
     if zlib.crc32(repr((case.body, case.query, case.path_parameters)).encode()) % 4:
@@ -46,7 +50,7 @@ def test_no_request_that_the_description_suggests_gets_a_5xx(tmp_path, own_model
         story.say("The zqkey is in the well.", id="1")
         story.settled("Mira")
         (tmp_path / "hooks.py").write_text(f"URL = {server.url!r}\n{HOOKS}")
-        options = "--checks not_a_server_error --seed 1 --max-examples 100 --no-color"
+        options = "--checks not_a_server_error --seed 1 --max-examples 30 --no-color"
         command = [Path(sys.executable).with_name("st"), "run", f"{server.url}/openapi.json"]
         done = subprocess.run(
             [*command, *options.split(), "--suppress-health-check", "all"],

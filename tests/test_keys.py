@@ -24,7 +24,6 @@ READS = {
     ("get", "/pins"),
     ("get", ""),
     ("get", "/v1/stories"),
-    ("get", "/metrics"),
 }
 
 
@@ -66,7 +65,7 @@ def test_a_key_for_one_prefix_gets_nothing_of_another_on_any_route(keyed):
     for method, path in ROUTES:
         for story in ("Other Inn", "acmeish", "No such story", "Acme %2F..%2FOther Inn"):
             reply = keyed.ask(key, method, path, story)
-            if path in ("/healthz", "/metrics", "/v1/stories"):
+            if path in ("/healthz", "/v1/stories"):
                 assert reply.status_code == 200
             else:
                 assert reply.status_code in (403, 404), (method, path, story)
@@ -82,7 +81,8 @@ def test_a_key_for_one_prefix_gets_nothing_of_another_on_any_route(keyed):
 
 
 @pytest.mark.parametrize(
-    ("right", "routes"), [("append", {("post", "/events")}), ("recall", READS)]
+    ("right", "routes"),
+    [("append", {("post", "/events")}), ("recall", READS), ("metrics", {("get", "/metrics")})],
 )
 def test_a_right_opens_its_own_routes_and_no_other(keyed, right, routes):
     key = keyed.key("", right)

@@ -139,6 +139,8 @@ def test_a_corrected_answer_leaves_other_audiences_their_own(story, model):
     story.say("Mara goes to the mill.", sets={DOOR: "yes"})
     with pytest.raises(NotFound, match="no bookmark with that question"):
         story.correct("Tom", "At the forge.", question="Mara goes to the mill.")
+    with pytest.raises(NotFound, match="no bookmark with that question"):
+        story.correct("Nobody", "At the forge.", question=WHERE)
     for question in (WHERE, DOOR):
         story.correct("Tom", "A zqsecret.", question=question)
     answers = {b.question: b.answer for b in story.settled("Tom", audience="Ada").bookmarks}

@@ -203,6 +203,54 @@ def test_a_step_that_keeps_failing_is_set_aside_with_its_cause_until_a_retry(
         assert (story.status().views[0].set_aside, story.client.health().set_aside) == ([], 0)
 
 
+def test_an_outage_uses_up_no_tries(deploy, own_model, empty_redis):
+    own_model.script = lambda call: error(503, "Loading.")
+    with deploy() as story:
+        story.say(LINE)
+        story.recall("Mira")
+        until(lambda: empty_redis.exists("storymark:model:paused"))
+        empty = iter(["", ""])
+        own_model.script = lambda call: next(empty, echo(call))
+        assert story.settled("Mira").bookmarks
+        assert story.status().views[0].failures == 0
+
+
+def test_no_line_is_blamed_when_a_server_refuses_everything(deploy, own_model, empty_redis):
+    own_model.script = lambda call: echo(call) if len(own_model.calls) == 4 else error(400, "No.")
+    with deploy() as story:
+        story.say(LINE)
+        story.recall("Mira")
+        until(lambda: empty_redis.exists("storymark:model:paused"))
+        assert (own_model.calls[3].job, story.status().views[0].set_aside) == ("Greeting", [])
+
+
+def test_a_prompt_that_alone_is_always_rate_limited_is_set_aside(deploy, own_model, empty_redis):
+    own_model.script = lambda call: error(429, "No.") if call.job == "Facts" else echo(call)
+    with deploy() as story:
+        story.say(LINE)
+        story.recall("Mira")
+
+        def hurried():
+            empty_redis.delete("storymark:model:paused")
+            return story.status().views[0].set_aside
+
+        assert "rate limit" in until(hurried)[0].cause
+        assert len(calls(own_model, "Facts")) == 6 + 3
+
+
+def test_a_long_event_in_one_story_leaves_the_others_their_room_to_reply(deploy, own_model):
+    own_model.script = overflowing(error(500, "Too big.", type="exceed_context_size_error"))
+    with deploy() as story:
+        story.say("word " * 6000)
+        assert story.settled("Mira").facts
+        assert {call.body["max_tokens"] for call in own_model.calls} == {4000}
+
+
+def counting_the_reply(call):
+    said = "The maximum context length is 2000 tokens, with those in the completion."
+    return error(400, said) if call.tokens + call.body["max_tokens"] > 2000 else echo(call)
+
+
 def truncating(limit):
     def server(call):
         messages = call.body["messages"]
@@ -223,9 +271,10 @@ def overflowing(reply):
         truncating(2048),
         truncating(1200),
         overflowing(error(500, "Too big.", type="exceed_context_size_error", n_ctx=1200)),
-        overflowing(error(400, "This model's maximum context length is 1200 tokens.")),
+        counting_the_reply,
+        overflowing(error(429, "Request too large for this model on tokens per min.")),
     ],
-    ids=["silently at 2048", "silently at 1200", "llama.cpp", "vLLM"],
+    ids=["silently at 2048", "silently at 1200", "llama.cpp", "vLLM", "a limit on tokens a minute"],
 )
 def test_a_short_context_loses_no_line(deploy, own_model, server):
     own_model.script = server

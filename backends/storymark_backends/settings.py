@@ -4,12 +4,14 @@ from pathlib import Path
 from typing import Self
 
 import platformdirs
-from pydantic import Field, HttpUrl, SecretStr, ValidationError, field_validator
+from pydantic import Field, HttpUrl, SecretStr, TypeAdapter, ValidationError, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from storymark_schemas.errors import InvalidInput
 
 LOCAL = "local"
+
+_HTTP_URL = TypeAdapter(HttpUrl)
 
 
 class Settings(BaseSettings):
@@ -56,14 +58,26 @@ class Settings(BaseSettings):
     def _absolute(cls, path: Path) -> Path:
         return path.expanduser().absolute()
 
+    @field_validator("base_url", "embedder_url")
+    @classmethod
+    def _url(cls, url: str | None) -> str | None:
+        return url and str(_HTTP_URL.validate_python(url))
+
+    @field_validator("api_key", "embedder_api_key", "qdrant_api_key")
+    @classmethod
+    def _fit_for_a_header(cls, key: SecretStr | None) -> SecretStr | None:
+        plain = key.get_secret_value().strip() if key else ""
+        if not (plain.isascii() and plain.isprintable()):
+            raise ValueError("holds a character that no key has, such as a curly quote")
+        return SecretStr(plain) if plain else None
+
     @classmethod
     def load(cls) -> Self:
         try:
             settings = cls()
         except ValidationError as error:
             raise InvalidInput.of(
-                {**fault, "loc": [f"STORYMARK_{fault['loc'][0]}".upper()]}
-                for fault in error.errors()
+                {**fault, "loc": [_variable(str(fault["loc"][0]))]} for fault in error.errors()
             ) from error
         return settings.with_model(settings.model)
 
@@ -83,7 +97,11 @@ class Settings(BaseSettings):
         """The variables that give a child process these settings."""
         variables = {}
         for name, value in self:
-            key = type(self).model_fields[name].validation_alias or f"STORYMARK_{name.upper()}"
+            key = _variable(str(type(self).model_fields[name].validation_alias or name))
             plain = value.get_secret_value() if isinstance(value, SecretStr) else value
-            variables[str(key)] = "" if plain is None else str(plain)
+            variables[key] = "" if plain is None else str(plain)
         return variables
+
+
+def _variable(name: str) -> str:
+    return name if name.isupper() else f"STORYMARK_{name.upper()}"

@@ -9,7 +9,7 @@ from pathlib import Path
 from benchmarks.chaos.faults import MARKER, Span
 from benchmarks.scripted import Call
 from storymark import Client
-from storymark_backends.model.gateway import PROBE_TOKENS
+from storymark_backends.model.gateway import COUNT_TOKENS
 from storymark_schemas.events import NewEvent
 
 COMMIT_SECONDS = 1.5
@@ -62,7 +62,7 @@ def repeats(answered: Sequence[tuple[Call, Span]]) -> list[Span]:
     first: dict[str, Span] = {}
     repeated: dict[Span, None] = {}
     for call, span in sorted(answered, key=lambda pair: pair[1].start):
-        if call.body["max_tokens"] == PROBE_TOKENS:
+        if call.job == "Greeting" or call.body["max_tokens"] == COUNT_TOKENS:
             continue
         # A chunk that is read again may have grown meanwhile.
         for work in call.lines.values() if call.job == "Facts" else [call.task]:

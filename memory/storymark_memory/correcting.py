@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from storymark_backends.store import Store
 from storymark_backends.store.log import no_such_story
 from storymark_backends.store.rows import new_id
-from storymark_backends.store.views import DeclaredBookmark, View
+from storymark_backends.store.views import View
 from storymark_schemas.errors import Conflict, InvalidInput, NotFound
 from storymark_schemas.export import PinLine
 from storymark_schemas.pins import Correction, Forget, Pinned
@@ -25,14 +25,16 @@ async def correct(store: Store, story: str, name: str, correction: Correction) -
     if question := correction.question:
         id = memory_id("bookmark", question)
         wrong = await _find(store, view, id)
-        known = [wrong] if isinstance(wrong, BookmarkRecord) else await _declared(store, view, id)
+        known = (
+            wrong if isinstance(wrong, BookmarkRecord) else await store.views.declaration(view, id)
+        )
         if not known:
             raise NotFound(
                 f"{name} has no bookmark with that question, with this audience. Declare it first; "
                 "or, to correct a fact or an insight, give its id."
             )
         return await _pin(
-            store, story, view, id, text=correction.text, question=question, type=known[0].type
+            store, story, view, id, text=correction.text, question=question, type=known.type
         )
     id = correction.replaces or ""
     if kind_of(id) == "bookmark":
@@ -61,10 +63,6 @@ async def _view(store: Store, story: str, names: Sequence[str]) -> View:
     if not view.story:
         raise no_such_story(story)
     return view
-
-
-async def _declared(store: Store, view: View, id: str) -> list[DeclaredBookmark]:
-    return [bookmark for bookmark in (await store.views.load(view)).declared if bookmark.id == id]
 
 
 async def _find(store: Store, view: View, id: str) -> MemoryRecord | None:

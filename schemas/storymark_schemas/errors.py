@@ -83,6 +83,10 @@ class ModelUnavailable(Unavailable):
         self.retry_after = retry_after
 
 
+class RateLimited(ModelUnavailable):
+    pass
+
+
 class UnusableReply(StorymarkError):
     """The model's reply cannot be used. That never means 'nothing to remember'."""
 

@@ -7,7 +7,7 @@ from pydantic import BaseModel
 
 from storymark_schemas.fields import fold
 
-Right = Literal["append", "recall", "admin"]
+Right = Literal["append", "recall", "admin", "metrics"]
 
 
 class Key(BaseModel):

@@ -15,7 +15,7 @@ class Spend(BaseModel):
 
 
 class StepSetAside(BaseModel):
-    step: Literal["propose", "sync", "facts", "insights", "pass"]
+    step: Literal["propose", "sync", "facts", "insights", "line", "pass"]
     cause: str
     positions: tuple[int, int] | None = Field(
         description="The first and last that it leaves unread."
@@ -30,7 +30,7 @@ class ViewStatus(BaseModel):
     covered: int = Field(description="Events that have been read for facts.")
     waiting: float | None = Field(description="Seconds since work was asked for, if not done yet.")
     set_aside: list[StepSetAside] = Field(description="Steps that have used up their tries.")
-    failures: int = Field(description="Steps ever set aside, and lines kept from the model.")
+    failures: int = Field(description="How many steps have ever been set aside.")
     last_failure: str | None
 
 

@@ -24,7 +24,7 @@ async def run_pass(backends: Backends, gateway: Gateway, job: Job) -> None:
         state.branch,
         state.last,
         state.proof,
-        state.withheld,
+        {entry.withheld for entry in state.set_aside if entry.withheld},
         gateway.chunk_tokens,
     )
     steps = Steps(job, state, reader, gateway)

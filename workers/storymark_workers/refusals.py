@@ -22,4 +22,7 @@ async def refused_line(gateway: Gateway, meter: Meter, events: Sequence[Event]) 
     while len(events) > 1:
         half = len(events) // 2
         events = events[:half] if await refuses(events[:half]) else events[half:]
-    return events[0] if await refuses(events) else None
+    if not await refuses(events):
+        return None
+    await gateway.check(meter)  # Or it has begun to refuse everything meanwhile.
+    return events[0]

@@ -12,7 +12,14 @@ from storymark_backends.store.work import Job
 from storymark_memory.model import Model, R
 from storymark_memory.prompts import Prompt
 from storymark_memory.reader import Reader
-from storymark_schemas.errors import Faltered, HandBack, Refused, TooLong, UnusableReply
+from storymark_schemas.errors import (
+    Faltered,
+    HandBack,
+    RateLimited,
+    Refused,
+    TooLong,
+    UnusableReply,
+)
 from storymark_schemas.events import Event
 from storymark_schemas.records import Record
 from storymark_schemas.status import Spend
@@ -21,6 +28,8 @@ from storymark_workers.refusals import refused_line
 # One for each try. The same prompt at zero would get the same unusable reply.
 TEMPERATURES = (0.0, 0.5, 0.8)
 FALTER_PAUSE = 0.3
+SUSPECT_AFTER = 6
+"""Starts of one step, after which a rate limit may be the fault of its prompt."""
 GIVE_UP_AFTER = 5
 """Steps in a row that are set aside, before the rest of a backlog is too."""
 
@@ -60,7 +69,7 @@ class Steps:
                 records = await work(model)
             except _NoTryLeft:
                 break
-            except UnusableReply as error:
+            except (UnusableReply, RateLimited) as error:
                 cause = str(error)
                 await self._look_into(error, model, shown)
             else:
@@ -84,12 +93,16 @@ class Steps:
         await self.store.workers.spend(self.job.story, spend, seconds)
 
     async def _look_into(
-        self, error: UnusableReply, model: "_Tries", shown: Sequence[Event]
+        self, error: UnusableReply | RateLimited, model: "_Tries", shown: Sequence[Event]
     ) -> None:
         """Raises if the step is not to blame, or if the pass could do better by starting over."""
         logger.info("try failed", step=model.step, cause=str(error))
         failing = self.store.workers.failing
         match error:
+            case RateLimited() if model.suspect:
+                await failing("unavailable", str(error), error.retry_after)
+            case RateLimited():
+                raise error
             case TooLong() if self.gateway.shrink(self.reader.chunk_tokens):
                 await failing("too_long", None)
                 logger.warning("chunks halved", tokens=self.gateway.chunk_tokens, cause=str(error))
@@ -99,21 +112,24 @@ class Steps:
                 model.most = model.made  # The same prompt would be too long again.
             case Refused():
                 await failing("refused", None)
-                await self._withhold_refused(shown, str(error))
+                await self._withhold_refused(model.step, shown, str(error))
             case Faltered():
                 await failing("faltered", str(error))
                 if model.made == model.most:
                     await self.gateway.check(self.meter)
                 else:
                     await asyncio.sleep(FALTER_PAUSE * model.made)
+                return  # It is blameless until the provider is seen to take other prompts.
             case _:
                 await failing("unusable", str(error))
+        self.job.blameless.clear()
 
-    async def _withhold_refused(self, shown: Sequence[Event], cause: str) -> None:
+    async def _withhold_refused(self, step: str, shown: Sequence[Event], cause: str) -> None:
         suspects = [event for event in shown if event.position not in self.reader.withheld]
         if event := await refused_line(self.gateway, self.meter, suspects):
-            note = f"{cause} The event {event.id!r} is now kept from the model."
-            await self.store.work.withhold(self.job, self.reader.proof, event.position, note)
+            at, note = event.position, f"{cause} The event {event.id!r} is kept from the model."
+            entry = SetAside(step=f"line {at}", cause=note, unread=("chunk", at, at), withheld=at)
+            await self.store.work.set_aside(self.job, self.reader.proof, step, entry)
             raise HandBack("A line that the pass has read is withheld.")
 
     def _set_aside(
@@ -123,7 +139,7 @@ class Steps:
         if unread:
             kind, first, last = unread
             for entry in self.state.set_aside:
-                if entry.unread and entry.unread[::2] == (kind, first - 1):
+                if entry.unread and entry.unread[::2] == (kind, first - 1) and not entry.withheld:
                     entry.cause, entry.in_a_row, entry.last_try = cause, entry.in_a_row + 1, True
                     end = rest if rest and entry.in_a_row >= GIVE_UP_AFTER else last
                     entry.unread, entry.changed = (kind, entry.unread[1], end), self.state.changed
@@ -147,11 +163,17 @@ class _Tries:
     step: str
     most: int
     made: int = 0
+    suspect: bool = False
+    """Whether the provider has just taken another prompt, after many pauses for this one."""
 
     async def ask(self, prompt: Prompt, reply: type[R]) -> R:
         steps = self.steps
-        self.made = await steps.store.work.count_try(steps.job, self.step)
+        self.made, starts = await steps.store.work.count_try(steps.job, self.step)
         if self.made > self.most:
             raise _NoTryLeft
+        self.suspect = False
+        if starts > SUSPECT_AFTER:
+            await steps.gateway.check(steps.meter)
+            self.suspect = True
         temperature = TEMPERATURES[self.made - 1]
         return await steps.gateway.ask(prompt.messages, reply, temperature, steps.meter)

@@ -45,9 +45,9 @@ class CheckedRoute(APIRoute):
         async def checked(request: Request) -> Response:
             if right and (key := key_of(request)):
                 if not key.may(right):
-                    raise Forbidden(f"This call needs a key with the right to {right}.")
-                # A call on no one story is on all of them, unless it only reads what it may.
-                if "story" in request.path_params or right == "admin":
+                    raise Forbidden(f"This call needs a key with the right `{right}`.")
+                # A call on no one story is on all of them, but for the list, which is filtered.
+                if "story" in request.path_params or right != "recall":
                     check_reach(key, request.path_params.get("story", ""))
             # Ignored, a misspelt `audience` would show too much, and a stray `erase` erase nothing.
             if right and request.scope["query_string"]:

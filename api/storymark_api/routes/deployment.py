@@ -22,7 +22,7 @@ async def health(request: Request) -> Health:
     return health
 
 
-@router.get("/metrics", response_class=PlainTextResponse, openapi_extra=needs("recall"))
+@router.get("/metrics", response_class=PlainTextResponse, openapi_extra=needs("metrics"))
 async def metrics(request: Request) -> PlainTextResponse:
     """For Prometheus. No figure names a story."""
     reports = backends_of(request).store.reports

@@ -9,7 +9,7 @@ import numpy as np
 from pydantic import BaseModel, Field, FiniteFloat, ValidationError
 
 from storymark_backends.index.embedder import pack, unpack
-from storymark_backends.model.endpoint import Endpoint
+from storymark_backends.model.endpoint import Endpoint, TimedOut
 from storymark_backends.settings import Settings
 from storymark_backends.store.feed import Feed
 from storymark_schemas.errors import Faltered, StorymarkError, Unavailable, UnusableReply
@@ -92,7 +92,7 @@ class Served:
             return None
         try:
             [vector], self.failure = await self._embed([text], QUERY_SECONDS), None
-        except (Unavailable, Faltered) as error:
+        except (Unavailable, TimedOut) as error:
             self.failure, self._resting_until = str(error), time.monotonic() + REST_SECONDS
         except UnusableReply as error:
             self.failure = str(error)

@@ -15,6 +15,7 @@ from pydantic import SecretStr
 from storymark_schemas.errors import (
     Faltered,
     ModelUnavailable,
+    RateLimited,
     Refused,
     StorymarkError,
     TooLong,
@@ -26,7 +27,7 @@ NO_CREDIT_PAUSE = 10
 
 _NO_CREDIT = re.compile(r"insufficient_quota|credit_balance|billing_hard_limit")
 _TOO_LONG = re.compile(
-    r"exceed_context|context[ _](?:length|size|window)|maximum context|prompt is too long", re.I
+    r"exceed_context|context[ _](?:length|size|window)|prompt is too long|request too large", re.I
 )
 _CODE = re.compile(r"[a-z_]{3,40}")
 _PARAMETERS = ("temperature", "max_tokens", "max_completion_tokens", "response_format")
@@ -39,6 +40,10 @@ class BadRequest(Refused):
         super().__init__(message)
         self.parameters = parameters
         """Those that the provider's answer names."""
+
+
+class NoRoomToReply(TooLong):
+    """The provider counts the longest reply that was asked for against its limit."""
 
 
 class TimedOut(Faltered):
@@ -103,10 +108,11 @@ class Endpoint:
                 f"{answered}: the account is out of credit. Work waits until it has more.",
                 max(wait, NO_CREDIT_PAUSE),
             )
-        if status == 429 or wait:
-            return ModelUnavailable(f"{answered}: it is over its rate limit, or busy.", wait)
         if private and (status == 413 or _TOO_LONG.search(" ".join([said, *codes]))):
-            return TooLong(f"{answered}: the prompt is longer than its context. Raise that.")
+            kind = NoRoomToReply if re.search("completion|max_tokens|output", said) else TooLong
+            return kind(f"{answered}: the prompt is longer than its context, or than it allows.")
+        if status == 429 or wait:
+            return RateLimited(f"{answered}: it is over its rate limit, or busy.", wait)
 
         if private:
             code = next(filter(_CODE.fullmatch, codes), None)
@@ -123,7 +129,8 @@ class Endpoint:
         named = [name for name in _PARAMETERS if name in about]
         if status in (400, 422) or named:
             return BadRequest(message, named)
-        return Faltered(message) if status >= 500 or status in (408, 409) else Refused(message)
+        # A moderator may answer 403. No other status says anything about the prompt's words.
+        return Refused(message) if status == 403 else Faltered(message)
 
     async def close(self) -> None:
         await self._client.close()

@@ -8,7 +8,7 @@ from typing import Any
 from pydantic import BaseModel, ValidationError
 
 from storymark_backends.model.completion import Completion, Reply
-from storymark_backends.model.endpoint import BadRequest, Endpoint, TimedOut
+from storymark_backends.model.endpoint import BadRequest, Endpoint, NoRoomToReply, TimedOut
 from storymark_backends.settings import Settings
 from storymark_schemas.errors import Faltered, ModelUnavailable, Refused, TooLong, UnusableReply
 from storymark_schemas.status import Spend
@@ -19,7 +19,8 @@ Meter = Callable[[Spend, float], Awaitable[None]]
 
 FORMATS = ("json_schema", "json_object", "text")
 HELLO = 'Reply in JSON: {"greeting": "hello"}'
-PROBE_TOKENS = 16
+PROBE_TOKENS, COUNT_TOKENS = 1000, 16
+"""Room to think before a greeting; and for a call that is made only for its count of tokens."""
 
 SMALLEST_CONTEXT, USUAL_LIMITS = 500, {1024, 2048, 4096, 8192, 16384}
 PADDING = 100
@@ -64,10 +65,7 @@ class Gateway:
     async def ask(
         self, messages: Messages, reply: type[Reply], temperature: float, meter: Meter
     ) -> Reply:
-        # Some servers count the room for the reply against the context, so that shrinks too.
-        most = self._settings.reply_tokens
-        shrunk = most * self.chunk_tokens // self._settings.chunk_tokens
-        tokens = min(most, max(shrunk, SHORTEST_REPLY))
+        tokens = self._settings.reply_tokens
         completion = await self._complete(messages, reply, temperature, tokens, meter)
         await self._check_read_whole(messages, reply, completion.tokens_read, meter)
         return completion.parse(reply, self._where)
@@ -103,7 +101,10 @@ class Gateway:
         if not (at_limit or too_few):
             return
         longer = {**messages[-1], "content": "a " * PADDING + messages[-1]["content"]}
-        again = await self._complete([*messages[:-1], longer], reply, 0, PROBE_TOKENS, meter)
+        try:
+            again = await self._complete([*messages[:-1], longer], reply, 0, COUNT_TOKENS, meter)
+        except Refused:
+            return  # A reasoning model may want more room. Such providers do not truncate.
         if again.tokens_read < read + PADDING / 4:
             raise TooLong(
                 f"{self._where} silently reads only {read:,} tokens of a prompt. Raise its "
@@ -133,6 +134,9 @@ class Gateway:
             sent = {"model": self._name, **_asking_for(reply, FORMATS[format], messages), **body}
             try:
                 completion = await self._send(sent, meter, private)
+            except NoRoomToReply:
+                if (tokens := tokens // 2) < SHORTEST_REPLY:
+                    raise
             except BadRequest as error:
                 if refused := [name for name in error.parameters if name in body]:
                     self._unsupported.update(refused)

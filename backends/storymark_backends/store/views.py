@@ -123,6 +123,8 @@ class SetAside(BaseModel):
     changed: int | None = None
     """The view's `changed` at the time."""
     unread: Unread | None = None
+    withheld: int | None = None
+    """The position of a line that the provider refuses, which no prompt may show."""
     in_a_row: int = 1
     last_try: bool = False
     """Whether it has the one try left that is kept for when the model is seen to work."""
@@ -148,7 +150,6 @@ class PassState(BaseModel):
     """Whether a recall has found that so."""
     whole: Whole | None = None
     """What `sync` or a rebuild asked for, beyond one pass."""
-    withheld: set[int]
     proof: Proof
     branch: Branch
 
@@ -228,6 +229,10 @@ class Views:
 
     async def memories(self, view: View, ids: Sequence[str]) -> list[AnyRecord]:
         return _RECORDS.validate_python(await self._run("read", view=view, ids=ids))
+
+    async def declaration(self, view: View, id: str) -> DeclaredBookmark | None:
+        found = await self._run("read", view=view, declaration=id)
+        return DeclaredBookmark(**found) if found else None
 
     async def written_at(self, view: View, events: Sequence[str]) -> list[int]:
         """For each event's id, its position or that of its last edit."""

@@ -30,8 +30,8 @@ class Job(BaseModel):
     """How many demands the view had had when it was claimed."""
     request: str = ""
     """The id of the request that left the last of them."""
-    trying: str | None = None
-    """The step whose try is under way."""
+    blameless: list[str] = []
+    """For each try that is to be given back if the job is, its step."""
     draining: bool = False
     """Whether its worker is stopping, so that it may start no further try."""
 
@@ -74,34 +74,30 @@ class Work:
 
     async def release(self, job: Job, *, put_off: bool = False, at_fault: bool = False) -> None:
         """Hand a job back undone. Nothing happens if it has finished, or gone to another worker."""
-        refund = [] if at_fault else ["pass", *filter(None, [job.trying])]
+        refund = [] if at_fault else ["pass", *job.blameless]
         await self._run(
             "release", job=job.name, kind=job.kind, token=job.token, put_off=put_off, refund=refund
         )
 
-    async def count_try(self, job: Job, step: str) -> int:
-        """Which try at this step the next call is."""
-        job.trying = None
-        tries = not job.draining and await self._run(
+    async def count_try(self, job: Job, step: str) -> tuple[int, int]:
+        """Which try at this step the next call is; and which, with those that were given back."""
+        counts = not job.draining and await self._run(
             "try", job=job.name, token=job.token, step=step, caps=caps(self._settings)
         )
-        if not tries:
+        if not counts:
             raise HandBack("No call may be made now.")
-        job.trying = step
-        return int(tries)
+        job.blameless.append(step)
+        return counts[0], counts[1]
 
     async def commit(
         self, job: Job, proof: Proof, records: Sequence[Record], step: str | None = None
     ) -> None:
         """Commit one step of a pass, and move `proof` on."""
         rows = [record_row(record) for record in records]
-        await self._commit(job, proof, rows, step=step, answered=bool(job.trying))
+        await self._commit(job, proof, rows, step=step, answered=bool(job.blameless))
 
     async def set_aside(self, job: Job, proof: Proof, step: str, entry: SetAside) -> None:
         await self._commit(job, proof, [], step=step, set_aside=entry.model_dump(exclude_none=True))
-
-    async def withhold(self, job: Job, proof: Proof, position: int, cause: str) -> None:
-        await self._commit(job, proof, [], step=job.trying, withheld=position, cause=cause)
 
     async def finish(self, job: Job, proof: Proof, served: int, *, more: bool) -> None:
         await self._run(
@@ -137,7 +133,7 @@ class Work:
         )
         if reply is None:
             raise HandBack("The commit was refused.")
-        proof.feed, job.trying = reply, None
+        proof.feed, job.blameless = reply, []
 
 
 def record_row(record: Record) -> tuple[int, str]:

@@ -4,7 +4,7 @@
 -- has read still stands. Its {proof} is the `feed` entry, the `position` and the count of
 -- `erasures` that it knew of. Returns the next feed entry, or null if refused.
 -- The {step} is then done, and the model works if it {answered}. In place of records, a step may be
--- {set_aside}, or a line {withheld} for a {cause}.
+-- {set_aside}.
 
 local MOST_LOOKED_AT = 64
 
@@ -58,15 +58,10 @@ for i, record in ipairs(records) do
   if COVERING[record.kind] then cover(view, {record}, true) end
 end
 
-call('HDEL', story.key .. ':tries' .. view.scope, 'pass', args.step or '')
+call('HDEL', story.key .. ':tries' .. view.scope, 'pass', args.step or '', '+' .. (args.step or ''))
 if args.step then take_back(view, function(entry) return entry.step == args.step end) end
 if args.answered then call('DEL', ROOT .. 'model:failing', ROOT .. 'model:pauses') end
 if args.set_aside then set_aside(view, args.set_aside) end
-if args.withheld then
-  call('SADD', kept(story, ':withheld' .. view.scope), args.withheld)
-  call('HSET', view.key, 'last_failure', args.cause)
-  call('HINCRBY', view.key, 'failures', 1)
-end
 
 if #records == 0 then return cjson.encode(proof.feed) end
 local published = publish_new(story, 'records', first, story.records)

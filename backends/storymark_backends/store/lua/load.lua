@@ -32,7 +32,6 @@ return object({
   declared = fetch(story, 'log', declared),
   focus = memories(view, {'focus'})[1] or 'null',
   selected = strings(selected),
-  withheld = call('SMEMBERS', story.key .. ':withheld' .. view.scope),
   covered = state[5] or '[]',
   reflected = state[6] or '[]',
   redo = state[7] or 'null',

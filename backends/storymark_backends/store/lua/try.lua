@@ -1,8 +1,8 @@
 #!lua
 -- include workers
 -- Counts a try at {step} of the pass {job}, before the call, so that a crash cannot lose the count.
--- Returns that count; or null if {token} has lost its lease, or the model is paused or at its
--- {caps}.
+-- Returns that count, and one from which no try is taken off; or null if {token} has lost its lease,
+-- or the model is paused or at its {caps}.
 -- A full Redis refuses this script, so that no reply is paid for which could not be stored.
 
 local story = ROOT .. 'story:' .. args.job:match('[^:]*')
@@ -13,4 +13,4 @@ if paused or capped(args.caps, overall, by_story) or call('HEXISTS', story, 'nam
   return 'null'
 end
 local tries = kept({key = story}, ':tries:view:' .. args.job:match(':(.*)'))
-return tostring(call('HINCRBY', tries, args.step, 1))
+return array({call('HINCRBY', tries, args.step, 1), call('HINCRBY', tries, '+' .. args.step, 1)})

@@ -74,9 +74,8 @@
 --   {kind}            set     the records of one kind, in story order
 --   live              hash    a cache: memory id -> its live version
 --   selected          zset    id of a bookmark that a query selected -> the demand's count
---   tries             hash    step, or `pass` -> how many times it has been started
+--   tries             hash    step, or `pass` -> how many times it has been tried, and started
 --   set_aside         hash    step -> why, and what it leaves unread
---   withheld          set     positions of the events that the model's provider refuses (plain set)
 
 local call = redis.call
 local args = cjson.decode(ARGV[1])

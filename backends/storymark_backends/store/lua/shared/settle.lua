@@ -69,7 +69,6 @@ local function take_in(view, position, entry)
     put(story, (revision.holds and ':gained' or ':left') .. scope, at)
     if revision.holds then put(story, ':added' .. scope, target .. at) end
   end
-  call('SREM', story.key .. ':withheld' .. scope, revision.target)
   take_back(view, function(step)  -- What it failed on may be what has changed.
     local unread, target = step.unread, revision.target
     return unread and (target == WHOLE_VIEW or unread[2] <= target and target <= unread[3])
