@@ -73,7 +73,7 @@ def test_revising_forking_and_moving(story, url, tmp_path):
     run("correct", "Mira", wrong, "The zqtruth.")
     run("forget", "Mira", junk)
     run("unpin", "lore", "--erase")
-    assert re.findall(r"mira (has for|forgets)", run("pins")) == ["has for", "forgets"]
+    assert re.findall(r"mira (corrects|forgets)", run("pins")) == ["corrects", "forgets"]
 
     run("export", file := tmp_path / "file")
     listed = run("memory", "Mira")

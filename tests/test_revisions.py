@@ -194,7 +194,7 @@ def test_a_retracted_id_is_not_silently_used_again(story):
         (lambda s: s.retract(".."), NotFound, "no event with the id"),
         (lambda s: s.retract("lore"), NotFound, "no event with the id 'lore'"),
         (lambda s: s.unpin("a"), NotFound, "no pin with the id 'a'"),
-        (lambda s: s.edit("gone", text="x"), NotFound, "has been retracted"),
+        (lambda s: s.edit("gone", text="x"), NotFound, "retracted or erased"),
         (lambda s: s.edit("a", text=None), InvalidInput, "text"),
         (lambda s: s.edit("a", witness=["Mira"]), InvalidInput, "witness: unknown field"),
         (lambda s: s.forget("Mira", "fact-0"), NotFound, "no memory with the id"),
