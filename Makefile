@@ -1,4 +1,6 @@
-PYTHON ?= python3
+# Not the newest Python: onnxruntime, which runs the built-in embedder, has no build for 3.15.
+PYTHON_VERSION := $(shell cat .python-version)
+PYTHON ?= python$(PYTHON_VERSION)
 # The folder that holds the public data sets which the benchmarks read (docs/benchmarks.md).
 DATA ?= ../shared/data
 BIN := .venv/bin
@@ -32,10 +34,10 @@ schemas: $(INSTALLED)
 
 # Needs uv.
 lock:
-	uv pip compile -q pyproject.toml --extra local --group dev --universal --python-version 3.11 \
-		--no-header --no-annotate -o requirements.lock
+	uv pip compile -q pyproject.toml --extra local --group dev --universal \
+		--python-version $(PYTHON_VERSION) --no-header --no-annotate -o requirements.lock
 
-$(INSTALLED): pyproject.toml requirements.lock
-	$(PYTHON) -m venv .venv
+$(INSTALLED): pyproject.toml requirements.lock .python-version
+	$(PYTHON) -m venv --clear .venv
 	$(BIN)/pip install --quiet --requirement requirements.lock --editable .
 	touch $@

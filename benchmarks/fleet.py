@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import psutil
 import redis
@@ -16,8 +16,6 @@ from storymark.launcher.background import STORYMARK
 from storymark.launcher.children import child
 from storymark.launcher.redis_server import answers, program
 from storymark_backends.settings import Settings
-
-T = TypeVar("T")
 
 
 class Member:
@@ -100,7 +98,7 @@ def fleet(apis: int, workers: int, **settings: Any) -> Iterator[Fleet]:
         yield it
 
 
-def patiently(call: Callable[[], T], seconds: float = 120) -> T:
+def patiently[T](call: Callable[[], T], seconds: float = 120) -> T:
     """Call again for as long as the API or its Redis is away."""
     deadline = time.monotonic() + seconds
     while True:

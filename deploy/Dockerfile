@@ -1,13 +1,13 @@
 # From the repository's root: docker build --file deploy/Dockerfile --tag storymark .
 
-FROM python:3.11-slim AS build
+FROM python:3.14-slim AS build
 WORKDIR /source
 COPY . .
 RUN python -m venv --without-pip /opt/storymark \
     && python -m pip --python /opt/storymark/bin/python install --no-cache-dir \
         --constraint requirements.lock .
 
-FROM python:3.11-slim
+FROM python:3.14-slim
 RUN useradd --uid 10001 --user-group --create-home --home-dir /var/lib/storymark storymark
 COPY --from=build /opt/storymark /opt/storymark
 ENV PATH=/opt/storymark/bin:$PATH \

@@ -21,7 +21,7 @@ async def repeating(*turns: Turn) -> AsyncIterator[None]:
     """Each turn runs again at once if it returns something true, and else after a pause."""
     # Not a task group, which would wrap the SystemExit that ends the process.
     scopes = [anyio.CancelScope() for _ in turns]
-    tasks = asyncio.gather(*map(_forever, turns, scopes))
+    tasks = asyncio.gather(*map(_forever, turns, scopes, strict=True))
     try:
         yield
     finally:

@@ -13,7 +13,7 @@ TASK = "storymark.work"
 logger = structlog.get_logger()
 
 
-def celery_app(redis_url: str) -> "Celery":
+def celery_app(redis_url: str) -> Celery:
     app = Celery("storymark", set_as_current=False)
     app.conf.update(
         broker_url=redis_url.replace("unix://", "redis+socket://").replace(

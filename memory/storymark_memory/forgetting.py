@@ -1,7 +1,6 @@
 """Keeping a forgotten or corrected memory from coming back, reworded, from the same lines."""
 
 from collections.abc import Callable, Iterable, Sequence
-from typing import TypeVar
 
 from storymark_memory.bookmarks.unseen import Reading
 from storymark_memory.reader import Reader
@@ -12,8 +11,6 @@ from storymark_schemas.records import (
     InsightRecord,
     line_id,
 )
-
-T = TypeVar("T", BookmarkRecord, FactRecord, InsightRecord)
 
 
 async def facts(reader: Reader, made: Sequence[FactRecord]) -> list[FactRecord]:
@@ -41,7 +38,7 @@ async def answers(
 _ANSWER = {"answer", "memo", "cites", "at"}
 
 
-async def _allowed(
+async def _allowed[T: (BookmarkRecord, FactRecord, InsightRecord)](
     reader: Reader, made: Sequence[T], enough: Callable[[Iterable[bool]], bool]
 ) -> list[T]:
     cites = {line_id(record.kind, cite): cite for record in made for cite in record.cites}

@@ -1,6 +1,6 @@
 """What a step needs of a model."""
 
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -16,11 +16,8 @@ class Reply(BaseModel):
     )
 
 
-R = TypeVar("R", bound=Reply)
-
-
 class Model(Protocol):
-    async def ask(self, prompt: Prompt, reply: type[R]) -> R: ...
+    async def ask[R: Reply](self, prompt: Prompt, reply: type[R]) -> R: ...
 
 
 def at_most(items: int) -> Any:

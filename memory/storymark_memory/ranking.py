@@ -47,7 +47,7 @@ class Found:
         """Whether it is about the query at all: a search by meaning always finds something."""
         return ref in self.words or self.meaning.get(ref, 0) >= RELATED
 
-    def __or__(self, other: "Found") -> "Found":
+    def __or__(self, other: Found) -> Found:
         return Found(
             self.words | other.words,
             self.meaning | other.meaning,

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TypeVar
 
 from storymark_backends.backends import Backends
 from storymark_backends.index import points
@@ -13,8 +12,6 @@ from storymark_memory.ranking import Found
 from storymark_memory.search import search
 from storymark_schemas.events import Event
 from storymark_schemas.records import AnyRecord, FactRecord, Range, ReflectionRecord
-
-T = TypeVar("T")
 
 LEAD_IN = 2
 HITS = 30
@@ -94,7 +91,7 @@ class Reader:
         listed = await views.latest(self.view, "reflection", limit, within=(1, before))
         return [record for record in listed.records if isinstance(record, ReflectionRecord)]
 
-    async def memories(self, ids: Sequence[str], kind: type[T]) -> list[T]:
+    async def memories[T](self, ids: Sequence[str], kind: type[T]) -> list[T]:
         return [record for record in await self._memories(ids) if isinstance(record, kind)]
 
     async def related(self, query: str, *kinds: str) -> list[AnyRecord]:

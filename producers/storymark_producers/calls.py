@@ -2,7 +2,7 @@
 
 import secrets
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, TypeVar
+from typing import Any
 from urllib.parse import quote, urlencode
 
 from pydantic import BaseModel, ValidationError
@@ -41,8 +41,6 @@ from storymark_schemas.recall import (
 from storymark_schemas.status import Health, Retried, Stories, StoryStatus, StorySummary
 from storymark_schemas.stories import Fork, Restored
 
-M = TypeVar("M", bound=BaseModel)
-New = TypeVar("New", NewEvent, NewPin)
 Names = str | Sequence[str] | None
 
 # An erasure by actor reads the whole log.
@@ -237,7 +235,7 @@ def _listed(items: Iterable[object]) -> object:
     return items if isinstance(items, str | Mapping | BaseModel) else list(items)
 
 
-def _with_ids(new: list[New]) -> list[New]:
+def _with_ids[New: (NewEvent, NewPin)](new: list[New]) -> list[New]:
     """Each has an id before the first try, which makes a retry safe."""
     return [n if n.id else n.model_copy(update={"id": secrets.token_hex(8)}) for n in new]
 
@@ -267,7 +265,7 @@ def _query(**values: object) -> str:
     return "?" + urlencode({k: v for k, v in values.items() if v is not None}, doseq=True)
 
 
-def _checked(model: type[M], **fields: object) -> M:
+def _checked[M: BaseModel](model: type[M], **fields: object) -> M:
     try:
         return model.model_validate(fields)
     except ValidationError as error:

@@ -6,29 +6,27 @@ from collections.abc import AsyncIterator, Callable, Coroutine
 from functools import update_wrapper
 from inspect import Parameter, signature
 from pathlib import Path
-from typing import Any, Concatenate, ParamSpec, Self
+from typing import Any, Concatenate, Self
 
 import httpx
 
 from storymark_producers import calls, transport
-from storymark_producers.transport import Call, T
+from storymark_producers.transport import Call
 from storymark_schemas.stories import Restored
 
-P = ParamSpec("P")
 
-
-def _blocking(build: Callable[P, Call[T]]) -> "Callable[Concatenate[Client, P], T]":
-    def method(self: "Client", /, *args: P.args, **kwargs: P.kwargs) -> T:
+def _blocking[**P, T](build: Callable[P, Call[T]]) -> Callable[Concatenate[Client, P], T]:
+    def method(self: Client, /, *args: P.args, **kwargs: P.kwargs) -> T:
         return self._send(build(*args, **kwargs))
 
     _describe(method, build)
     return method
 
 
-def _awaitable(
+def _awaitable[**P, T](
     build: Callable[P, Call[T]],
-) -> "Callable[Concatenate[AsyncClient, P], Coroutine[Any, Any, T]]":
-    async def method(self: "AsyncClient", /, *args: P.args, **kwargs: P.kwargs) -> T:
+) -> Callable[Concatenate[AsyncClient, P], Coroutine[Any, Any, T]]:
+    async def method(self: AsyncClient, /, *args: P.args, **kwargs: P.kwargs) -> T:
         return await self._send(build(*args, **kwargs))
 
     _describe(method, build)
@@ -103,7 +101,7 @@ class Client:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _send(self, call: Call[T]) -> T:
+    def _send[T](self, call: Call[T]) -> T:
         pauses = list(transport.RETRY_PAUSES)
         while True:
             try:
@@ -173,7 +171,7 @@ class AsyncClient:
     async def __aexit__(self, *_: object) -> None:
         await self.close()
 
-    async def _send(self, call: Call[T]) -> T:
+    async def _send[T](self, call: Call[T]) -> T:
         pauses = list(transport.RETRY_PAUSES)
         while True:
             try:

@@ -6,15 +6,13 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import NamedTemporaryFile
-from typing import IO, Any, Generic, TypeVar
+from typing import IO, Any
 
 import httpx
 from pydantic import BaseModel, ValidationError
 
 from storymark_schemas import errors
 from storymark_schemas.errors import InvalidInput, Problem, StorymarkError, Unavailable
-
-T = TypeVar("T")
 
 TIMEOUT = 30.0
 RETRY_PAUSES = (0.1, 0.5)
@@ -24,7 +22,7 @@ _ERRORS = {e.status: e for e in StorymarkError.__subclasses__() if e.status != 5
 
 
 @dataclass(frozen=True)
-class Call(Generic[T]):
+class Call[T]:
     method: str
     path: str
     parse: Callable[[bytes], T]

@@ -55,7 +55,7 @@ class InvalidInput(StorymarkError):
     status = 422
 
     @classmethod
-    def of(cls, errors: Iterable[Mapping[str, Any]], where: str = "") -> "InvalidInput":
+    def of(cls, errors: Iterable[Mapping[str, Any]], where: str = "") -> InvalidInput:
         """Put Pydantic's errors into plain words, without echoing the input."""
         faults = [_fault(error) for error in errors]
         listed = faults[:MOST_FAULTS_LISTED]

@@ -10,7 +10,7 @@ class Spend(BaseModel):
     input_tokens: int = 0
     output_tokens: int = 0
 
-    def __add__(self, other: "Spend") -> "Spend":
+    def __add__(self, other: Spend) -> Spend:
         return Spend(**{name: amount + getattr(other, name) for name, amount in self})
 
 

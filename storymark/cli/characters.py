@@ -165,6 +165,6 @@ def rebuild(
         _queued(client.rebuild(story, character, audience=audience, everything=everything), json)
 
 
-def _queued(estimate: "Estimate", json: bool) -> None:
+def _queued(estimate: Estimate, json: bool) -> None:
     cost = f"{counted(estimate.calls, 'model call')} and {estimate.input_tokens:,} input tokens"
     result(estimate, json, f"Queued: about {cost}.")

@@ -15,7 +15,7 @@ After = Annotated[int, Option(help="List what comes after this position.")]
 Limit = Annotated[int, Option(help="The most to list.")]
 
 
-def connect(url: str | None) -> "Client":
+def connect(url: str | None) -> Client:
     from storymark import Client
 
     return Client(url)

@@ -1,7 +1,7 @@
 """Commands on keys. They go to Redis and not to the API, so that the first key needs no other."""
 
 from collections.abc import Awaitable, Callable
-from typing import TYPE_CHECKING, Annotated, TypeVar
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, BadParameter, Option, Typer
 
@@ -11,7 +11,6 @@ if TYPE_CHECKING:
     from storymark_backends.store import Store
     from storymark_schemas.keys import Key
 
-T = TypeVar("T")
 
 app = Typer(help="Make, list and revoke keys to the API.", no_args_is_help=True)
 
@@ -53,12 +52,12 @@ def revoke(id: Annotated[str, Argument(help="As `list` shows it.")], json: Json 
     result(key, json, _described(key))
 
 
-def _described(key: "Key") -> str:
+def _described(key: Key) -> str:
     stories = f"stories that start with {key.prefix!r}" if key.prefix else "all stories"
     return f"{key.id}  {key.name}: {', '.join(key.rights)} on {stories}{' (revoked)' * key.revoked}"
 
 
-def _on_store(action: "Callable[[Store], Awaitable[T]]") -> T:
+def _on_store[T](action: Callable[[Store], Awaitable[T]]) -> T:
     from storymark.launcher import services
     from storymark_backends.settings import Settings
 

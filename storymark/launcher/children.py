@@ -27,7 +27,7 @@ exec "$@" </dev/null
 @dataclass(frozen=True)
 class Child:
     name: str
-    process: "subprocess.Popen[bytes]"
+    process: subprocess.Popen[bytes]
     log: Path | None
 
     def wait_until(self, ready: Callable[[], object]) -> None:

@@ -9,7 +9,6 @@ import time
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from ipaddress import ip_address
-from typing import TypeVar
 
 from storymark.launcher.background import STORYMARK
 from storymark.launcher.children import Child, child
@@ -20,8 +19,6 @@ from storymark_backends.logs import configure_logs
 from storymark_backends.settings import LOCAL, Settings
 from storymark_backends.store import Store
 from storymark_schemas.errors import InvalidInput
-
-T = TypeVar("T")
 
 
 def serve(
@@ -119,7 +116,7 @@ def with_redis(settings: Settings) -> Iterator[Settings]:
         yield settings.model_copy(update={"redis_url": url, "compact_redis": compact})
 
 
-def on_store(settings: Settings, action: Callable[[Store], Awaitable[T]]) -> T:
+def on_store[T](settings: Settings, action: Callable[[Store], Awaitable[T]]) -> T:
     """One action on Redis, from code that has no event loop."""
 
     async def run() -> T:

@@ -9,7 +9,7 @@ import structlog
 from storymark_backends.model import Gateway
 from storymark_backends.store.views import PassState, SetAside, Unread
 from storymark_backends.store.work import Job
-from storymark_memory.model import Model, R
+from storymark_memory.model import Model, Reply
 from storymark_memory.prompts import Prompt
 from storymark_memory.reader import Reader
 from storymark_schemas.errors import (
@@ -93,7 +93,7 @@ class Steps:
         await self.store.workers.spend(self.job.story, spend, seconds)
 
     async def _look_into(
-        self, error: UnusableReply | RateLimited, model: "_Tries", shown: Sequence[Event]
+        self, error: UnusableReply | RateLimited, model: _Tries, shown: Sequence[Event]
     ) -> None:
         """Raises if the step is not to blame, or if the pass could do better by starting over."""
         logger.info("try failed", step=model.step, cause=str(error))
@@ -166,7 +166,7 @@ class _Tries:
     suspect: bool = False
     """Whether the provider has just taken another prompt, after many pauses for this one."""
 
-    async def ask(self, prompt: Prompt, reply: type[R]) -> R:
+    async def ask[R: Reply](self, prompt: Prompt, reply: type[R]) -> R:
         steps = self.steps
         self.made, starts = await steps.store.work.count_try(steps.job, self.step)
         if self.made > self.most:

@@ -95,7 +95,6 @@ class Worker:
 
     async def _hold(self, job: Job) -> None:
         """Run a job, renewing its lease meanwhile."""
-        # Cancel scopes, here and below: on Python 3.11 redis-py can swallow a task's one cancel.
         fault: Exception | None = None
         async with anyio.create_task_group() as group:
             self._running[scope := group.cancel_scope] = job

@@ -3,13 +3,11 @@
 import json
 import re
 from itertools import islice
-from typing import Any, TypeVar
+from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
 from storymark_schemas.errors import InvalidInput, Refused, UnusableReply
-
-Reply = TypeVar("Reply", bound=BaseModel)
 
 MOST_BRACES = 200
 
@@ -57,7 +55,7 @@ class Completion(BaseModel):
         if self.choice.finish_reason == "content_filter" or self.message.refusal:
             raise Refused(f"{where} stopped at its content filter.")
 
-    def parse(self, reply: type[Reply], where: str) -> Reply:
+    def parse[R: BaseModel](self, reply: type[R], where: str) -> R:
         if self.choice.finish_reason == "length":
             raise UnusableReply(f"{where} was cut off. See STORYMARK_REPLY_TOKENS.")
         if not self.message.text.strip():
@@ -78,7 +76,7 @@ def _last_object(text: str) -> str | None:
         try:
             if json.JSONDecoder().raw_decode(text, brace.start())[1] != end:
                 continue
-        except (ValueError, RecursionError):
+        except ValueError, RecursionError:
             continue
         # A draft among its thoughts is no answer. Either tag may be missing.
         before, after = text[: brace.start()], text[end:].strip("` \n")

@@ -7,7 +7,7 @@ from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
-from storymark_backends.model.completion import Completion, Reply
+from storymark_backends.model.completion import Completion
 from storymark_backends.model.endpoint import BadRequest, Endpoint, NoRoomToReply, TimedOut
 from storymark_backends.settings import Settings
 from storymark_schemas.errors import Faltered, ModelUnavailable, Refused, TooLong, UnusableReply
@@ -62,9 +62,9 @@ class Gateway:
         self._shrunk = min(self.chunk_tokens, too_long // 2), time.monotonic() + SHRUNK_SECONDS
         return True
 
-    async def ask(
-        self, messages: Messages, reply: type[Reply], temperature: float, meter: Meter
-    ) -> Reply:
+    async def ask[R: BaseModel](
+        self, messages: Messages, reply: type[R], temperature: float, meter: Meter
+    ) -> R:
         tokens = self._settings.reply_tokens
         completion = await self._complete(messages, reply, temperature, tokens, meter)
         await self._check_read_whole(messages, reply, completion.tokens_read, meter)

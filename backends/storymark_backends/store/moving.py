@@ -97,7 +97,7 @@ class Moving:
         return Restored(position=entries, records=records)
 
     async def _send(
-        self, ref: Json, batch: "_Batch", *, begun: bool = True, finish: bool = False
+        self, ref: Json, batch: _Batch, *, begun: bool = True, finish: bool = False
     ) -> None:
         match await self._run(
             "restore",
