@@ -6,6 +6,7 @@ import threading
 import pytest
 
 from storymark_backends.logs import configure_logs
+from storymark_memory import recall as recalling
 from tests.support import Story, calls, echo, filler, markers, script, until
 from tests.test_providers import completion
 
@@ -178,3 +179,19 @@ def test_a_pass_that_always_meets_a_fault_is_set_aside(deploy, empty_redis, monk
         assert story.settled("Mira").facts
     logged = capfd.readouterr().err
     assert ("KeyError" in logged, "zqrain" in logged) == (True, False)
+
+
+def test_a_wait_goes_on_if_work_is_open_again_by_the_last_read(deploy, own_model, monkeypatch):
+    settle, release, waits = recalling._settle, threading.Event(), []
+
+    async def too_soon_at_first(*arguments):
+        waits.append(arguments)
+        if len(waits) > 1:
+            release.set()
+            await settle(*arguments)
+
+    monkeypatch.setattr(recalling, "_settle", too_soon_at_first)
+    own_model.script = lambda call: release.wait(10) and echo(call)
+    with deploy() as story:
+        story.say("The zqkey is in the well.")
+        assert story.settled("Mira").facts

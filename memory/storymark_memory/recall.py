@@ -31,11 +31,18 @@ _waiting = asyncio.Semaphore(MOST_WAITING)
 async def recall(backends: Backends, story: str, request: RecallRequest) -> Recall:
     deadline = time.monotonic() + request.wait
     reply = await _recall(backends, story, request, demand=request.as_of is None, deadline=deadline)
-    if not (reply.pending and request.wait and request.as_of is None):
-        return reply
-    await _settle(backends, story, [request.character, *request.audience], deadline)
-    # One recall buys one pass, however much has happened meanwhile.
-    return await _recall(backends, story, request, demand=False, deadline=deadline)
+    # Work can open again before the next read, as when a fork's parent has new memory to index.
+    while reply.pending and request.as_of is None and _may_wait(backends, deadline):
+        await _settle(backends, story, [request.character, *request.audience], deadline)
+        # One recall buys one pass, however much has happened meanwhile.
+        reply = await _recall(backends, story, request, demand=False, deadline=deadline)
+        if reply.degraded:  # At a cap, work stays pending and is not waited for.
+            break
+    return reply
+
+
+def _may_wait(backends: Backends, deadline: float) -> bool:
+    return time.monotonic() < deadline and not backends.stopping.is_set()
 
 
 async def _settle(backends: Backends, story: str, names: list[str], deadline: float) -> None:
@@ -44,7 +51,8 @@ async def _settle(backends: Backends, story: str, names: list[str], deadline: fl
         raise TooMany(f"wait: {MOST_WAITING:,} recalls are waiting already. Ask without it.")
     started = time.monotonic()
     async with _waiting:
-        while (now := time.monotonic()) < deadline and not backends.stopping.is_set():
+        while _may_wait(backends, deadline):
+            now = time.monotonic()
             # A tenth of the time so far, so that short waits end promptly and long ones are cheap.
             await asyncio.sleep(min(0.002 + (now - started) / 10, 0.5, deadline - now))
             if not (await backends.store.views.open(story, names)).pending:
