@@ -152,7 +152,7 @@ class Story:
 
     def settled(self, character, query=None, **options):
         recall = self.recall(character, query, wait=WAIT, **options)
-        assert not recall.pending
+        assert not recall.pending, (recall.degraded, self.client.health())
         return recall
 
     def bookmark(self, character, question):

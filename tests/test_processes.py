@@ -29,9 +29,15 @@ def served(settings, command="serve"):
         yield story
 
 
+@contextmanager
 def worker(settings, number=0):
     log = settings.data_dir / f"worker-{number}.log"
-    return child("worker", [*STORYMARK, "worker"], settings.environment(), log)
+    with child("worker", [*STORYMARK, "worker"], settings.environment(), log) as started:
+        try:
+            yield started
+        except AssertionError as error:
+            error.add_note(f"The worker's status: {started.process.poll()}\n{log.read_text()}")
+            raise
 
 
 def gone(process):

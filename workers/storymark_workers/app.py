@@ -21,11 +21,9 @@ def run_worker(settings: Settings) -> None:
         def work() -> None:
             portal.call(worker.drain)
 
-        def stop(**_: object) -> None:
-            portal.call(worker.stop)
-
         signals.setup_logging.connect(lambda **_: None, weak=False)  # Logs are set up already.
-        signals.worker_shutting_down.connect(stop, weak=False)
+        signals.worker_ready.connect(lambda **_: portal.call(worker.start), weak=False)
+        signals.worker_shutting_down.connect(lambda **_: portal.call(worker.stop), weak=False)
         # One thread more than there are slots, to take messages that find none free.
         threads = sum(worker.slots.values()) + 1
         app.Worker(

@@ -33,7 +33,13 @@ class Worker:
         self.id = secrets.token_hex(8)
         self._embedder = backends.index.embedder.id
         self._running: dict[anyio.CancelScope, Job] = {}
-        self._stopped = False
+        self._started = self._stopped = False
+
+    async def start(self) -> None:
+        """Celery is ready. A wake-up any sooner would have two threads load it at once."""
+        self._started = True
+        with suppress(Unavailable):
+            await self._wake_if_due()
 
     async def drain(self) -> None:
         """Run due jobs until none is left that this worker has a free slot for."""
@@ -77,7 +83,7 @@ class Worker:
 
     async def _wake_if_due(self) -> None:
         for kind, free in self.slots.items():
-            if free and await self._work.due(kind):
+            if self._started and free and await self._work.due(kind):
                 self._backends.waker.wake()
 
     async def _run_next(self) -> bool:
