@@ -12,9 +12,10 @@ from typing import Any
 import uvicorn
 from fastapi import FastAPI
 
+from storymark_api import page
 from storymark_api.guard import BodyLimit, Door
 from storymark_api.problems import MEDIA_TYPE, handle_errors
-from storymark_api.routes import ROUTERS
+from storymark_api.routes import ROUTERS, inspector
 from storymark_api.tracing import Tracing
 from storymark_backends.backends import Backends, open_backends
 from storymark_backends.loops import repeating
@@ -34,7 +35,7 @@ def create_app(*, public: bool = False) -> FastAPI:
         redoc_url=None,
         redirect_slashes=False,  # Or retracting the id '..' could turn into deleting the story.
     )
-    for router in ROUTERS:
+    for router in (*ROUTERS, inspector.router, page.router):
         app.include_router(router)
     app.add_middleware(BodyLimit)
     app.add_middleware(Door, public=public)

@@ -4,11 +4,12 @@ from starlette.datastructures import Headers
 from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from storymark_api import page
 from storymark_api.problems import TOO_LARGE, problem, problem_of
 from storymark_schemas.errors import Forbidden, StorymarkError, Unauthorized
 
 LOOPBACK = ("127.0.0.1", "localhost", "[::1]")
-OPEN_PATHS = ("/healthz", "/docs", "/openapi.json")
+OPEN_PATHS = {"/healthz", "/docs", "/openapi.json", *page.FILES}
 MOST_BODY_BYTES = 8 * 2**20
 MOST_EXPORT_BYTES = 8 * 2**30
 

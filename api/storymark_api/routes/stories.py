@@ -1,16 +1,18 @@
 """Whole stories."""
 
 from collections.abc import AsyncIterator
+from typing import Annotated
 
-from fastapi import APIRouter, Request
+from fastapi import APIRouter, Query, Request
 from fastapi.responses import StreamingResponse
 
 from storymark_api.routes.checked import CheckedRoute, check_reach, key_of, needs
 from storymark_api.routes.common import STORY, backends_of
 from storymark_schemas.characters import Logged
 from storymark_schemas.errors import TooLarge
+from storymark_schemas.events import MOST_EVENTS
 from storymark_schemas.export import LONGEST_LINE
-from storymark_schemas.fields import StoryName
+from storymark_schemas.fields import StoryName, fold
 from storymark_schemas.status import Retried, Stories, StoryStatus
 from storymark_schemas.stories import Fork, Restored
 
@@ -66,10 +68,18 @@ async def retry(request: Request, story: StoryName) -> Retried:
 
 
 @router.get("/v1/stories", openapi_extra=needs("recall"))
-async def stories(request: Request) -> Stories:
-    """Those that the key reaches."""
-    key, found = key_of(request), await backends_of(request).store.reports.stories()
-    return Stories(stories=[story for story in found if not key or key.reaches(story.name)])
+async def stories(
+    request: Request,
+    search: Annotated[str, Query(max_length=200)] = "",
+    limit: Annotated[int | None, Query(ge=1, le=MOST_EVENTS)] = None,
+) -> Stories:
+    """Those that the key reaches and whose names hold `search`, in the order of their names."""
+    key, part = key_of(request), fold(search)
+
+    def wanted(name: str) -> bool:
+        return part in name and (not key or key.reaches(name))
+
+    return Stories(stories=await backends_of(request).store.reports.stories(wanted, limit))
 
 
 async def _lines(body: AsyncIterator[bytes]) -> AsyncIterator[tuple[int, bytes]]:

@@ -1,5 +1,7 @@
 """Reports on stories, and on the deployment."""
 
+from collections.abc import Callable
+from itertools import islice
 from typing import Any
 
 from storymark_backends.store.connection import ROOT, Connection
@@ -13,13 +15,16 @@ class Reports:
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
 
-    async def stories(self) -> list[StorySummary]:
+    async def stories(
+        self, wanted: Callable[[str], bool] = lambda _: True, limit: int | None = None
+    ) -> list[StorySummary]:
+        """The first of those whose folded names are `wanted`."""
         redis = self._connection.redis
         pipeline = redis.pipeline(transaction=False)
         with self._connection.translated():
             ids = {name: id async for name, id in redis.hscan_iter(ROOT + "stories", count=1000)}
-            for _, id in sorted(ids.items()):
-                pipeline.hmget(f"{ROOT}story:{id.decode()}", ["name", "head"])
+            for name in islice((name for name in sorted(ids) if wanted(name.decode())), limit):
+                pipeline.hmget(f"{ROOT}story:{ids[name].decode()}", ["name", "head"])
             rows = await pipeline.execute()
         return [StorySummary(name=name, position=head) for name, head in rows if name]
 
