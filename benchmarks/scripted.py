@@ -3,7 +3,7 @@
 import json
 import re
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -16,10 +16,11 @@ class Call:
 
     @property
     def job(self) -> str:
-        """Proposal, Answers, Facts or Insights."""
+        """Proposal, Answers, Facts, Insights or Chat."""
         if schema := self.body.get("response_format", {}).get("json_schema"):
             return str(schema["name"])
-        return str(re.findall(r'"title": "(\w+)"', self.body["messages"][0]["content"])[-1])
+        titles = re.findall(r'"title": "(\w+)"', str(self.body["messages"][0].get("content")))
+        return str(titles[-1]) if titles else "Chat"
 
     @property
     def task(self) -> str:
@@ -29,7 +30,7 @@ class Call:
     @property
     def tokens(self) -> int:
         """Four characters each, as the peers were counted."""
-        return sum(len(message["content"]) for message in self.body["messages"]) // 4
+        return sum(len(message.get("content") or "") for message in self.body["messages"]) // 4
 
     @property
     def lines(self) -> dict[int, str]:
@@ -51,6 +52,7 @@ class Raw:
 
     status: int
     body: object
+    """JSON; or an iterator of it, for server-sent events."""
     headers: dict[str, str] = field(default_factory=dict)
 
 
@@ -68,16 +70,28 @@ class ScriptedModel:
         reply = self.script(call)
         if isinstance(reply, Raw):
             return reply
+        if body.get("stream"):
+            return Raw(
+                200, streamed(re.findall(r"\s*\S+", reply) if isinstance(reply, str) else reply)
+            )
         content = reply if isinstance(reply, str) else json.dumps(reply, ensure_ascii=False)
         choice = {"message": {"role": "assistant", "content": content}, "finish_reason": "stop"}
         usage = {"prompt_tokens": call.tokens, "completion_tokens": len(content) // 4}
         return Raw(200, {"choices": [choice], "usage": usage})
 
 
+def streamed(pieces: Any) -> Iterator[object]:
+    for piece in pieces:
+        yield {"choices": [{"index": 0, "delta": {"content": piece}, "finish_reason": None}]}
+    yield {"choices": [{"index": 0, "delta": {}, "finish_reason": "stop"}]}
+    yield "[DONE]"
+
+
 @contextmanager
 def scripted_model(script: Script) -> Iterator[ScriptedModel]:
     model = ScriptedModel(script)
-    with json_server(lambda _method, _path, body: model.answer(body)) as url:
+    listed = Raw(200, {"object": "list", "data": [{"id": "scripted", "object": "model"}]})
+    with json_server(lambda _method, _path, body: model.answer(body) if body else listed) as url:
         model.url = f"{url}/v1"
         yield model
 
@@ -85,18 +99,26 @@ def scripted_model(script: Script) -> Iterator[ScriptedModel]:
 @contextmanager
 def json_server(answer: Callable[[str, str, Any], Raw]) -> Iterator[str]:
     class Handler(BaseHTTPRequestHandler):
+        disable_nagle_algorithm = True
+
         def do_POST(self) -> None:
             sent = self.rfile.read(int(self.headers.get("Content-Length", 0)))
             reply = answer(self.command, self.path, json.loads(sent or "null"))
-            content = json.dumps(reply.body).encode()
+            parts: Iterable[bytes]
+            if isinstance(reply.body, Iterator):
+                headers = {"Content-Type": "text/event-stream"}
+                data = (p if isinstance(p, str) else json.dumps(p) for p in reply.body)
+                parts = (f"data: {text}\n\n".encode() for text in data)
+            else:
+                parts = [content := json.dumps(reply.body).encode()]
+                headers = {"Content-Type": "application/json", "Content-Length": str(len(content))}
             with suppress(ConnectionError):  # The caller may have been killed meanwhile.
                 self.send_response(reply.status)
-                self.send_header("Content-Type", "application/json")
-                self.send_header("Content-Length", str(len(content)))
-                for name, value in reply.headers.items():
+                for name, value in (headers | reply.headers).items():
                     self.send_header(name, value)
                 self.end_headers()
-                self.wfile.write(content)
+                for part in parts:
+                    self.wfile.write(part)
 
         do_GET = do_DELETE = do_PUT = do_POST
 

@@ -33,6 +33,8 @@ def echo(call):
         case "Insights":
             text = f"I wonder about {shown or next(iter(call.lines.values()))}"
             return {"insights": [{"facts": list(call.lines), "text": text, "replaces": None}]}
+        case "Chat":
+            return f"I recall {' '.join(sorted(markers(str(call.body)))) or 'nothing'}."
     return {"greeting": "hello"}
 
 
@@ -60,6 +62,7 @@ def script(**jobs):
         "Facts": {"facts": []},
         "Insights": {"insights": []},
         "Greeting": echo,
+        "Chat": echo,
         **jobs,
     }
     return lambda call: jobs[call.job](call) if callable(jobs[call.job]) else jobs[call.job]
@@ -112,7 +115,7 @@ def filler(count, start=0):
     ]
 
 
-def settings_for(folder, model=None, **more):
+def settings_for(folder, model=None, /, **more):
     """Settings that owe nothing to the developer's environment, but for its download cache."""
     values = {
         name: field.get_default(call_default_factory=True)

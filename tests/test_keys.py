@@ -13,6 +13,7 @@ from benchmarks.scripted import scripted_model
 from storymark import Client, Forbidden, Unauthorized
 from storymark.launcher import services
 from storymark.launcher.background import STORYMARK, background
+from tests.chat_app import ChatApp, user
 from tests.support import Story, echo, in_redis, settings_for, until
 
 SPEC = json.loads((Path(__file__).parents[1] / "schemas/openapi.json").read_text())
@@ -25,6 +26,7 @@ READS = {
     ("get", ""),
     ("get", "/v1/stories"),
 }
+CHAT = {("post", "/reply"), ("post", "/v1/chat/completions"), ("get", "/v1/models")}
 
 
 class Keyed:
@@ -65,8 +67,12 @@ def test_a_key_for_one_prefix_gets_nothing_of_another_on_any_route(keyed):
     for method, path in ROUTES:
         for story in ("Other Inn", "acmeish", "No such story", "Acme %2F..%2FOther Inn"):
             reply = keyed.ask(key, method, path, story)
-            if path in ("/healthz", "/v1/stories"):
+            if path in ("/healthz", "/v1/stories", "/v1/models"):
                 assert reply.status_code == 200
+            elif path == "/v1/chat/completions":
+                body, named = {"messages": [user("Hi.")]}, {"X-Storymark-Story": story}
+                reply = keyed.ask(key, method, path, json=body, headers=named)
+                assert reply.status_code in (403, 422)
             else:
                 assert reply.status_code in (403, 404), (method, path, story)
             assert [word for word in ("zq", "Other", "Acmeish") if word in reply.text] == []
@@ -80,9 +86,24 @@ def test_a_key_for_one_prefix_gets_nothing_of_another_on_any_route(keyed):
     assert ours.fork("Acme fork") == 1
 
 
+def test_the_proxy_keeps_each_prefix_to_its_own_chats(keyed):
+    admin = Client(keyed.url, keyed.admin)
+    ours, theirs = (ChatApp(keyed.url, admin, key=keyed.key(p, "chat")) for p in ("a-", "b-"))
+    ours.send("The zqsecret.", "Rain.", "More rain.")
+    theirs.history = ours.history[-3:]
+    theirs.send("What is the secret?")
+    assert (ours.story.name[:2], theirs.story.name[:2]) == ("a-", "b-")
+    assert theirs.logged == theirs.said
+
+
 @pytest.mark.parametrize(
     ("right", "routes"),
-    [("append", {("post", "/events")}), ("recall", READS), ("metrics", {("get", "/metrics")})],
+    [
+        ("append", {("post", "/events")}),
+        ("recall", READS),
+        ("chat", CHAT),
+        ("metrics", {("get", "/metrics")}),
+    ],
 )
 def test_a_right_opens_its_own_routes_and_no_other(keyed, right, routes):
     key = keyed.key("", right)

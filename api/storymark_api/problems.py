@@ -15,6 +15,7 @@ TOO_LARGE = "The body is over 8 MiB, or an export over 8 GiB. Send fewer events 
 
 def problem(status: int, detail: str, faults: Sequence[Fault] = ()) -> Response:
     body = Problem(title=HTTPStatus(status).phrase, status=status, detail=detail, errors=faults)
+    body.error = {"message": detail}
     return Response(body.model_dump_json(), status, media_type=MEDIA_TYPE)
 
 

@@ -11,6 +11,7 @@ from storymark_api.metrics import REQUEST_SECONDS
 from storymark_backends.logs import request_id
 
 HEADER = b"x-request-id"
+HUNG_UP = 499  # As nginx has it.
 _ID = re.compile(rb"[\w-]{1,64}")
 
 logger = structlog.get_logger()
@@ -38,9 +39,10 @@ class Tracing:
         try:
             await self._app(scope, receive, sending)
         finally:
+            status = HUNG_UP if scope.get("hung_up") else status
             # Its route and not its path, which holds names.
             route = getattr(scope.get("route"), "name", "none")
             REQUEST_SECONDS.labels(route, status).observe(time.perf_counter() - started)
-            if status >= 400:
+            if status >= 400 and status != HUNG_UP:
                 key = getattr(scope.get("key"), "id", None)
                 logger.info("request refused", request=id, route=route, status=status, key=key)

@@ -1,7 +1,7 @@
 """Settings, from the environment or a `.env` file. `docs/running.md` describes each."""
 
 from pathlib import Path
-from typing import Self
+from typing import NamedTuple, Self
 
 import platformdirs
 from pydantic import Field, HttpUrl, SecretStr, TypeAdapter, ValidationError, field_validator
@@ -12,6 +12,11 @@ from storymark_schemas.errors import InvalidInput
 LOCAL = "local"
 
 _HTTP_URL = TypeAdapter(HttpUrl)
+
+
+class Address(NamedTuple):
+    url: str | None
+    key: SecretStr | None
 
 
 class Settings(BaseSettings):
@@ -36,6 +41,12 @@ class Settings(BaseSettings):
     base_url: str | None = Field(None, validation_alias="OPENAI_BASE_URL")
     model_timeout: float = Field(180, gt=0)
 
+    chat_model: str | None = None
+    chat_url: str | None = None
+    chat_api_key: SecretStr | None = None
+    chat_memory_tokens: int = Field(1500, ge=1)
+    replies_first: bool = False
+
     embedder: str | None = None
     embedder_url: str | None = None
     embedder_api_key: SecretStr | None = None
@@ -58,12 +69,12 @@ class Settings(BaseSettings):
     def _absolute(cls, path: Path) -> Path:
         return path.expanduser().absolute()
 
-    @field_validator("base_url", "embedder_url")
+    @field_validator("base_url", "chat_url", "embedder_url")
     @classmethod
     def _url(cls, url: str | None) -> str | None:
         return url and str(_HTTP_URL.validate_python(url))
 
-    @field_validator("api_key", "embedder_api_key", "qdrant_api_key")
+    @field_validator("api_key", "chat_api_key", "embedder_api_key", "qdrant_api_key")
     @classmethod
     def _fit_for_a_header(cls, key: SecretStr | None) -> SecretStr | None:
         plain = key.get_secret_value().strip() if key else ""
@@ -83,15 +94,29 @@ class Settings(BaseSettings):
 
     def with_model(self, model: str | None) -> Self:
         """These settings for another model. The local one is slow, so it is asked less at once."""
-        small = {
-            "chunk_tokens": 600,
-            "reply_tokens": 600,
-            "questions_per_call": 1,
-            "mentions_only": True,
-            "passes_at_once": 1,
-        }
+        small: dict[str, object] = {}
+        if model == LOCAL:
+            small = {
+                "chunk_tokens": 600,
+                "reply_tokens": 600,
+                "questions_per_call": 1,
+                "mentions_only": True,
+                "passes_at_once": 1,
+            }
+        if (self.chat_model or model) == LOCAL:
+            small |= {"chat_memory_tokens": 500, "replies_first": model == LOCAL}
         defaults = {k: v for k, v in small.items() if k not in self.model_fields_set}
-        return self.model_copy(update={"model": model, **(defaults if model == LOCAL else {})})
+        return self.model_copy(update={"model": model, **defaults})
+
+    @property
+    def needs_local(self) -> bool:
+        return LOCAL in (self.model, self.chat_model)
+
+    @property
+    def chat_address(self) -> Address:
+        if self.chat_url:  # The model's key goes only to the model's server.
+            return Address(self.chat_url, self.chat_api_key)
+        return Address(self.base_url, self.chat_api_key or self.api_key)
 
     def environment(self) -> dict[str, str]:
         """The variables that give a child process these settings."""

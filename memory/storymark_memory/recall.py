@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections.abc import Container
 
 from storymark_backends.backends import Backends
 from storymark_backends.index import points
@@ -62,13 +63,31 @@ async def _settle(backends: Backends, story: str, names: list[str], deadline: fl
 async def _recall(
     backends: Backends, story: str, request: RecallRequest, *, demand: bool, deadline: float
 ) -> Recall:
+    patience = max(INDEX_PATIENCE, deadline - time.monotonic())
+    reply, before_scene = await remember(backends, story, request, demand=demand, patience=patience)
+    reply.prompt = render(request.character, reply, before_scene, request.max_tokens)
+    return reply
+
+
+async def remember(
+    backends: Backends,
+    story: str,
+    request: RecallRequest,
+    *,
+    without: Container[int] = (),
+    demand: bool = True,
+    patience: float = INDEX_PATIENCE,
+) -> tuple[Recall, int]:
+    """A recall with no `prompt` yet, and the position before its scene.
+
+    No search hit is spent on the positions that it can do `without`.
+    """
     names = [request.character, *request.audience]
     quotes: list[Event] = []
     found: list[str] = []
     if request.query and not request.query.isspace():
-        patience = max(INDEX_PATIENCE, deadline - time.monotonic())
         remembered, quotes, found = await _search(
-            backends, story, names, request.query, request.as_of, demand, patience
+            backends, story, names, request.query, request.as_of, without, demand, patience
         )
     else:
         remembered = await backends.store.views.recall(
@@ -91,8 +110,7 @@ async def _recall(
         pending=remembered.pending,
         degraded=remembered.degraded,
     )
-    reply.prompt = render(request.character, reply, remembered.before_scene, request.max_tokens)
-    return reply
+    return reply, remembered.before_scene
 
 
 async def _search(
@@ -101,6 +119,7 @@ async def _search(
     names: list[str],
     query: str,
     as_of: int | None,
+    without: Container[int],
     demand: bool,
     patience: float,
 ) -> tuple[Remembered, list[Event], list[str]]:
@@ -118,13 +137,14 @@ async def _search(
         indexed, events, memories, failure = True, Found(), Found(), str(error)
 
     scores, found = events.scores(), _best(memories)
-    hits = list(scores)[:HITS_WITH_NEIGHBOURS]
+    hits = [hit for hit in scores if hit not in without][:HITS_WITH_NEIGHBOURS]
     remembered = await backends.store.views.recall(
         story, names, hits, ranking.REACH, found, demand=demand, as_of=as_of
     )
     remembered.pending |= not indexed
     remembered.degraded = remembered.degraded or failure
-    quotes = [event for _, event in ranking.rank(query, scores, remembered)[:QUOTES]]
+    ranked = ranking.rank(query, scores, remembered)
+    quotes = [event for _, event in ranked if event.position not in without][:QUOTES]
     return remembered, quotes, found
 
 

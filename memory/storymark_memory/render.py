@@ -1,6 +1,6 @@
 """A recall as text, ready to put into a character's prompt."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 from typing import NamedTuple
 
 from storymark_memory.text import clip, fact_line, flat, line, tokens
@@ -29,14 +29,17 @@ class Entry(NamedTuple):
     text: str
 
 
-def render(character: str, recall: Recall, before_scene: int, max_tokens: int) -> str:
+def render(
+    character: str, recall: Recall, before_scene: int, max_tokens: int, sent: Set[str] = frozenset()
+) -> str:
+    """Events whose ids are `sent` are left out, and so is a fact that cites no others."""
     name = flat(character)
     title = TITLE.format(name=name)
     headings = [heading.format(name=name) for heading in HEADINGS]
     left = max_tokens - tokens(title)
     longest = max(max_tokens // 4, 30)
     sections: dict[int, list[tuple[int, str]]] = {}
-    for _, section, order, text in sorted(_entries(recall, before_scene)):
+    for _, section, order, text in sorted(_entries(recall, before_scene, sent)):
         if (size := tokens(text)) > longest:
             text, size = clip(text, longest), longest
         size += 1 if section in sections else tokens(headings[section]) + 2
@@ -51,7 +54,7 @@ def render(character: str, recall: Recall, before_scene: int, max_tokens: int) -
     return "\n\n".join(parts)
 
 
-def _entries(recall: Recall, before_scene: int) -> Iterator[Entry]:
+def _entries(recall: Recall, before_scene: int, sent: Set[str]) -> Iterator[Entry]:
     """Each list is best first, and the ranks interleave them."""
     for i, bookmark in enumerate(b for b in recall.bookmarks if b.answer):
         stale = bookmark.synced_to < before_scene and not bookmark.certain
@@ -66,15 +69,17 @@ def _entries(recall: Recall, before_scene: int) -> Iterator[Entry]:
             ranks[id] = min(ranks.get(id, rank), rank - 0.1)
     for fact in recall.facts:
         section = LORE if kind_of(fact.id) == "pin" else FACTS
-        yield Entry(ranks[fact.id], section, fact.position, fact_line(fact))
+        if not (fact.cites and set(fact.cites) <= sent):
+            yield Entry(ranks[fact.id], section, fact.position, fact_line(fact))
 
-    shown = {event.position: i * 1.5 + 0.4 for i, event in enumerate(reversed(recall.recent))}
-    for i, quote in enumerate(recall.quotes):
+    recent = [event for event in recall.recent if event.id not in sent]
+    shown = {event.position: i * 1.5 + 0.4 for i, event in enumerate(reversed(recent))}
+    for i, quote in enumerate(quote for quote in recall.quotes if quote.id not in sent):
         if quote.position in shown:
             shown[quote.position] = min(shown[quote.position], i - 0.1)
         else:
             yield Entry(i - 0.1, QUOTES, quote.position, line(quote))
-    for event in recall.recent:
+    for event in recent:
         yield Entry(shown[event.position], RECENT, event.position, line(event))
 
 

@@ -17,6 +17,7 @@ from storymark_schemas.characters import (
     NewPersona,
     Queued,
 )
+from storymark_schemas.chat import Replied, ReplyRequest
 from storymark_schemas.errors import InvalidInput
 from storymark_schemas.events import (
     Append,
@@ -43,7 +44,7 @@ from storymark_schemas.stories import Fork, Restored
 
 Names = str | Sequence[str] | None
 
-# An erasure by actor reads the whole log.
+# An erasure by actor reads the whole log, and a model may be slow.
 LONG = 600.0
 
 
@@ -94,6 +95,32 @@ def recall(
     options = {"audience": audience, "max_tokens": max_tokens, "wait": wait, "as_of": as_of}
     body = _checked(RecallRequest, character=character, query=query, **options)
     return Call("POST", _path(story, "recall"), Recall.model_validate_json, body, body.wait)
+
+
+def reply(
+    story: str,
+    character: str,
+    text: str | None = None,
+    *,
+    actor: str | None = None,
+    audience: Names = None,
+    witnesses: Sequence[str] | None = None,
+    at: str | None = None,
+    id: str | None = None,
+) -> Call[Replied]:
+    """Append `actor`'s line, if there is one, and have a character answer. That is appended too."""
+    body = _checked(
+        ReplyRequest,
+        character=character,
+        text=text,
+        actor=actor,
+        audience=audience,
+        witnesses=witnesses,
+        at=at,
+        id=id or secrets.token_hex(8),
+        stream=False,
+    )
+    return Call("POST", _path(story, "reply"), Replied.model_validate_json, body, LONG)
 
 
 def memory(

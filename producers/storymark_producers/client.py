@@ -2,7 +2,8 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Callable, Coroutine
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Coroutine, Generator
+from contextlib import aclosing, closing
 from functools import update_wrapper
 from inspect import Parameter, signature
 from pathlib import Path
@@ -56,6 +57,7 @@ class Client:
     erase = _blocking(calls.erase)
     erase_actor = _blocking(calls.erase_actor)
     recall = _blocking(calls.recall)
+    reply = _blocking(calls.reply)
     memory = _blocking(calls.memory)
     pin = _blocking(calls.pin)
     pins = _blocking(calls.pins)
@@ -72,6 +74,23 @@ class Client:
     retry = _blocking(calls.retry)
     stories = _blocking(calls.stories)
     health = _blocking(calls.health)
+
+    def stream_reply(
+        self, story: str, character: str, text: str | None = None, **options: Any
+    ) -> Generator[str]:
+        """`reply`, a few words at a time. If it is not read to its end, it may not be stored."""
+        call, http = calls.reply(story, character, text, **options), self._http
+        words = transport.Words(call, http)
+        with (
+            transport.reaching(http.base_url),
+            closing(http.send(words.request, stream=True)) as response,
+        ):
+            if not response.is_success:
+                response.read()
+                call.read(response)
+            for part in response.iter_bytes():
+                yield from words.read(part)
+        words.end()
 
     def export(self, story: str, path: str | Path) -> None:
         """Write a story's log and derived memory to a file."""
@@ -125,6 +144,7 @@ class AsyncClient:
     erase = _awaitable(calls.erase)
     erase_actor = _awaitable(calls.erase_actor)
     recall = _awaitable(calls.recall)
+    reply = _awaitable(calls.reply)
     memory = _awaitable(calls.memory)
     pin = _awaitable(calls.pin)
     pins = _awaitable(calls.pins)
@@ -141,6 +161,21 @@ class AsyncClient:
     retry = _awaitable(calls.retry)
     stories = _awaitable(calls.stories)
     health = _awaitable(calls.health)
+
+    async def stream_reply(
+        self, story: str, character: str, text: str | None = None, **options: Any
+    ) -> AsyncGenerator[str]:
+        call, http = calls.reply(story, character, text, **options), self._http
+        words = transport.Words(call, http)
+        with transport.reaching(http.base_url):
+            async with aclosing(await http.send(words.request, stream=True)) as response:
+                if not response.is_success:
+                    await response.aread()
+                    call.read(response)
+                async for part in response.aiter_bytes():
+                    for said in words.read(part):
+                        yield said
+        words.end()
 
     async def export(self, story: str, path: str | Path) -> None:
         call, http, path = calls.export(story), self._http, Path(path)

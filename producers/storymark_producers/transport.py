@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import NamedTemporaryFile
 from typing import IO, Any
@@ -12,6 +12,7 @@ import httpx
 from pydantic import BaseModel, ValidationError
 
 from storymark_schemas import errors
+from storymark_schemas.chat import Delta, Replied
 from storymark_schemas.errors import InvalidInput, Problem, StorymarkError, Unavailable
 
 TIMEOUT = 30.0
@@ -55,7 +56,36 @@ class Call[T]:
                 f"{response.url} answered {response.status_code}, but not as Storymark does. "
                 "Check the URL."
             ) from error
-        raise _ERRORS.get(problem.status, StorymarkError)(problem.detail, problem.errors)
+        raise _error(problem)
+
+
+class Words:
+    """Reads a streamed reply, a part of the body at a time."""
+
+    def __init__(self, call: Call[Replied], http: httpx.Client | httpx.AsyncClient) -> None:
+        assert call.body
+        streamed = replace(call, body=call.body.model_copy(update={"stream": True}))
+        self.request = streamed.request(http)
+        self._rest, self._said, self._done = b"", False, False
+
+    def read(self, part: bytes) -> Iterator[str]:
+        *events, self._rest = (self._rest + part).split(b"\n\n")
+        for event in events:
+            name, _, data = event.removeprefix(b"event: ").partition(b"\ndata: ")
+            if name == b"error":
+                raise _error(Problem.model_validate_json(data))
+            self._done = name == b"done"
+            if not (self._done and self._said):  # A reply that was stored already comes whole.
+                self._said = True
+                yield Delta.model_validate_json(data).text
+
+    def end(self) -> None:
+        if not self._done:
+            raise Unavailable("The reply was cut short, and is not stored. Ask again.")
+
+
+def _error(problem: Problem) -> StorymarkError:
+    return _ERRORS.get(problem.status, StorymarkError)(problem.detail, problem.errors)
 
 
 def options(url: str | None, key: str | None) -> dict[str, Any]:
@@ -82,11 +112,18 @@ def unreachable(url: httpx.URL, error: httpx.TransportError) -> Unavailable:
 
 
 @contextmanager
-def transferring(url: httpx.URL, path: Path) -> Iterator[None]:
+def reaching(url: httpx.URL) -> Iterator[None]:
     try:
         yield
     except httpx.TransportError as error:
         raise unreachable(url, error) from error
+
+
+@contextmanager
+def transferring(url: httpx.URL, path: Path) -> Iterator[None]:
+    try:
+        with reaching(url):
+            yield
     except OSError as error:
         raise InvalidInput(f"{path}: {error.strerror}.") from error
 

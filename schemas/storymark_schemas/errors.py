@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 MOST_FAULTS_LISTED = 5
 
@@ -21,6 +21,7 @@ class Problem(BaseModel):
     status: int
     detail: str
     errors: list[Fault] = []
+    error: dict[str, str] = Field({}, description="`detail` as `message`, for OpenAI's clients.")
 
 
 class StorymarkError(Exception):

@@ -8,6 +8,8 @@ from typing import Annotated
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
+LONGEST_TEXT = 32_000
+
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 
 
@@ -48,6 +50,6 @@ def _story_name(name: str) -> str:
 
 Name = Annotated[str, Field(max_length=200), AfterValidator(_name)]
 StoryName = Annotated[Name, AfterValidator(_story_name)]
-Text = Annotated[str, Field(max_length=32_000), AfterValidator(_filled)]
+Text = Annotated[str, Field(max_length=LONGEST_TEXT), AfterValidator(_filled)]
 Position = Annotated[int, Field(ge=0, lt=10**10)]
 Question = Annotated[str, Field(max_length=500), AfterValidator(_filled)]

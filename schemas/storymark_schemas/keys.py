@@ -7,7 +7,7 @@ from pydantic import BaseModel
 
 from storymark_schemas.fields import fold
 
-Right = Literal["append", "recall", "admin", "metrics"]
+Right = Literal["append", "recall", "chat", "admin", "metrics"]
 
 
 class Key(BaseModel):

@@ -5,7 +5,7 @@ from io import TextIOWrapper
 
 from typer import Typer
 
-from storymark.cli import characters, events, keys, running, stories
+from storymark.cli import characters, chat, events, keys, running, stories
 
 app = Typer(
     help="Long-term memory for role-playing characters.",
@@ -18,6 +18,7 @@ for _title, _module in [
     ("Stories", stories),
     ("Events and pins", events),
     ("Characters", characters),
+    ("Characters", chat),
 ]:
     for _command in _module.app.registered_commands:
         _command.rich_help_panel = _title

@@ -18,7 +18,7 @@ app = Typer(help="Make, list and revoke keys to the API.", no_args_is_help=True)
 @app.command()
 def create(
     name: Annotated[str, Argument(help="Who or what it is for.")],
-    right: Annotated[list[str], Option(help="append, recall, admin or metrics; may repeat.")],
+    right: Annotated[list[str], Option(help="append, recall, chat, admin or metrics; may repeat.")],
     prefix: Annotated[str, Option(help="Only for stories whose names start so.")] = "",
     json: Json = False,
 ) -> None:
@@ -29,7 +29,7 @@ def create(
 
     rights = [known for known in get_args(Right) if known in right]
     if set(right) - set(rights):
-        raise BadParameter("Each is append, recall, admin or metrics.", param_hint="--right")
+        raise BadParameter("Each is append, recall, chat, admin or metrics.", param_hint="--right")
     if prefix.isspace() or set(prefix) & set("/*"):
         raise BadParameter("Give the start of a name, with no '/' or '*'.", param_hint="--prefix")
     secret, key = _on_store(lambda store: store.keys.create(name, prefix, rights))

@@ -12,7 +12,7 @@ import httpx
 from pydantic import SecretStr
 
 from storymark.launcher.children import Child, child
-from storymark_backends.settings import Settings
+from storymark_backends.settings import Address, Settings
 from storymark_schemas.errors import InvalidInput
 
 
@@ -33,8 +33,8 @@ def fetch(settings: Settings) -> Path:
 
 
 @contextmanager
-def local_model(settings: Settings) -> Iterator[tuple[Settings, Child]]:
-    """The same settings, pointed at the running model; and its process."""
+def local_model(settings: Settings) -> Iterator[tuple[Address, Child]]:
+    """Where the running model is, and its process."""
     file = fetch(settings)
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
@@ -43,7 +43,7 @@ def local_model(settings: Settings) -> Iterator[tuple[Settings, Child]]:
     log = settings.data_dir / "local-model.log"
     with child("The local model", command, {"OPENAI_API_KEY": key}, log) as server:
         server.wait_until(lambda: _is_loaded(url))
-        yield settings.model_copy(update={"base_url": url, "api_key": SecretStr(key)}), server
+        yield Address(url, SecretStr(key)), server
 
 
 def _is_loaded(url: str) -> bool:

@@ -16,7 +16,7 @@ from storymark.launcher.local_model import fetch, local_model
 from storymark.launcher.redis_server import embedded_redis
 from storymark_backends.backends import Backends
 from storymark_backends.logs import configure_logs
-from storymark_backends.settings import LOCAL, Settings
+from storymark_backends.settings import Settings
 from storymark_backends.store import Store
 from storymark_schemas.errors import InvalidInput
 
@@ -41,7 +41,7 @@ def serve(
         address, port = listener.getsockname()[:2]
         started, worker = time.monotonic(), None
         if with_worker:
-            if settings.model == LOCAL:
+            if settings.needs_local:
                 fetch(settings)  # Here, where its progress and its errors are seen.
             command = [*STORYMARK, "worker"]
             worker = stack.enter_context(child("The worker", command, settings.environment()))
@@ -62,13 +62,13 @@ def serve(
 def work(settings: Settings) -> None:
     """Work until SIGTERM or SIGINT."""
     with _running(settings) as settings, ExitStack() as stack:
-        server = None
-        if settings.model == LOCAL:
-            settings, server = stack.enter_context(local_model(settings))
+        local = server = None
+        if settings.needs_local:
+            local, server = stack.enter_context(local_model(settings))
         from storymark_workers.app import run_worker
 
         with _ending_with(server):
-            run_worker(settings)
+            run_worker(settings, local)
 
 
 def _is_loopback(host: str) -> bool:

@@ -3,18 +3,18 @@
 from anyio.from_thread import start_blocking_portal
 from celery import signals
 
-from storymark_backends.settings import Settings
+from storymark_backends.settings import Address, Settings
 from storymark_backends.wake import TASK, celery_app
 from storymark_workers.worker import open_worker
 
 
-def run_worker(settings: Settings) -> None:
+def run_worker(settings: Settings, local: Address | None) -> None:
     """Serve until SIGTERM or SIGINT."""
     assert settings.redis_url
     app = celery_app(settings.redis_url)
     with (
         start_blocking_portal() as portal,
-        portal.wrap_async_context_manager(open_worker(settings)) as worker,
+        portal.wrap_async_context_manager(open_worker(settings, local)) as worker,
     ):
 
         @app.task(name=TASK)

@@ -11,20 +11,22 @@ import structlog
 from storymark_backends.backends import Backends, open_backends
 from storymark_backends.loops import repeating, warn
 from storymark_backends.model import Gateway
-from storymark_backends.settings import Settings
+from storymark_backends.settings import Address, Settings
 from storymark_backends.store.work import Job, JobKind
 from storymark_schemas.errors import HandBack, ModelUnavailable, StorymarkError, Unavailable
 from storymark_workers.embedding import embed
 from storymark_workers.passes import run_pass
 
+GIVE_WAY_SECONDS = 0.05
+
 logger = structlog.get_logger()
 
 
 class Worker:
-    def __init__(self, backends: Backends, gateway: Gateway | None) -> None:
+    def __init__(self, backends: Backends, gateway: Gateway | None, local: Address | None) -> None:
         self._backends = backends
         self._work = backends.store.work
-        self._gateway = gateway
+        self._gateway, self._local = gateway, local
         # Embedding has a slot of its own, so that a model that hangs cannot hold it up.
         self.slots: dict[JobKind, int] = {
             "embed": 1,
@@ -79,7 +81,17 @@ class Worker:
             raise
 
     async def announce(self, *, starting: bool = False) -> None:
-        await self._backends.store.workers.announce(self.id, self._embedder, starting=starting)
+        workers = self._backends.store.workers
+        await workers.announce(self.id, self._embedder, self._local, starting=starting)
+
+    async def give_way(self) -> bool:
+        """Hand passes back while a reply needs the model. Hanging up is what stops their calls."""
+        await asyncio.sleep(GIVE_WAY_SECONDS)
+        passes = [scope for scope, job in self._running.items() if job.kind == "pass"]
+        if passes and await self._backends.store.workers.replying():
+            for scope in passes:
+                scope.cancel()
+        return True
 
     async def _wake_if_due(self) -> None:
         for kind, free in self.slots.items():
@@ -146,10 +158,11 @@ class Worker:
 
 
 @asynccontextmanager
-async def open_worker(settings: Settings) -> AsyncIterator[Worker]:
+async def open_worker(settings: Settings, local: Address | None = None) -> AsyncIterator[Worker]:
+    """`local` is where the local model is, if this worker serves it."""
     async with open_backends(settings, "worker") as backends:
-        gateway = Gateway(settings, settings.model) if settings.model else None
-        worker = Worker(backends, gateway)
+        gateway = Gateway(settings, settings.model, local) if settings.model else None
+        worker = Worker(backends, gateway, local)
         await worker.announce(starting=True)
         logger.info("worker ready", worker=worker.id, model=settings.model)
         try:
@@ -158,6 +171,7 @@ async def open_worker(settings: Settings) -> AsyncIterator[Worker]:
                 backends.store.inbox.move,
                 worker.wipe,
                 worker.keep_up,
+                *[worker.give_way] * settings.replies_first,
             ):
                 yield worker
         finally:

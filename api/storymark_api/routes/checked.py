@@ -46,8 +46,9 @@ class CheckedRoute(APIRoute):
             if right and (key := key_of(request)):
                 if not key.may(right):
                     raise Forbidden(f"This call needs a key with the right `{right}`.")
-                # A call on no one story is on all of them, but for the list, which is filtered.
-                if "story" in request.path_params or right != "recall":
+                # A call on no one story is on all of them, but for the list, which is
+                # filtered, and the proxy, which keeps to the key's prefix.
+                if "story" in request.path_params or right not in ("recall", "chat"):
                     check_reach(key, request.path_params.get("story", ""))
             # Ignored, a misspelt `audience` would show too much, and a stray `erase` erase nothing.
             if right and request.scope["query_string"]:

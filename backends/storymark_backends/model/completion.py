@@ -5,7 +5,7 @@ import re
 from itertools import islice
 from typing import Any
 
-from pydantic import BaseModel, ValidationError
+from pydantic import AliasChoices, BaseModel, Field, ValidationError
 
 from storymark_schemas.errors import InvalidInput, Refused, UnusableReply
 
@@ -26,8 +26,10 @@ class Message(BaseModel):
 
 
 class Choice(BaseModel):
-    message: Message | None = None
+    index: int | None = None
+    message: Message | None = Field(None, validation_alias=AliasChoices("delta", "message"))
     finish_reason: str | None = None
+    error: Any = None
 
 
 class Usage(BaseModel):
@@ -36,12 +38,15 @@ class Usage(BaseModel):
 
 
 class Completion(BaseModel):
+    """Or one part of a streamed one."""
+
     choices: list[Choice] | None = None
     usage: Usage | None = None
+    error: Any = None
 
     @property
     def choice(self) -> Choice:
-        return self.choices[0] if self.choices else Choice()
+        return next((choice for choice in self.choices or () if not choice.index), Choice())
 
     @property
     def message(self) -> Message:

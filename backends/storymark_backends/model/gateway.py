@@ -9,7 +9,7 @@ from pydantic import BaseModel, ValidationError
 
 from storymark_backends.model.completion import Completion
 from storymark_backends.model.endpoint import BadRequest, Endpoint, NoRoomToReply, TimedOut
-from storymark_backends.settings import Settings
+from storymark_backends.settings import LOCAL, Address, Settings
 from storymark_schemas.errors import Faltered, ModelUnavailable, Refused, TooLong, UnusableReply
 from storymark_schemas.status import Spend
 
@@ -35,12 +35,11 @@ class Greeting(BaseModel, extra="forbid"):
 class Gateway:
     """It learns what its provider refuses, and remembers that for as long as the process runs."""
 
-    def __init__(self, settings: Settings, name: str) -> None:
+    def __init__(self, settings: Settings, name: str, local: Address | None = None) -> None:
         self._settings, self._name = settings, name
         variables = "STORYMARK_MODEL", "OPENAI_BASE_URL", "OPENAI_API_KEY"
-        self._endpoint = Endpoint(
-            f"The model {name}", settings.base_url, settings.api_key, variables
-        )
+        address = local if local and name == LOCAL else (settings.base_url, settings.api_key)
+        self._endpoint = Endpoint(f"The model {name}", *address, variables)
         self._where = self._endpoint.where
         self._unsupported: set[str] = set()
         self._formats: dict[str, int] = {}

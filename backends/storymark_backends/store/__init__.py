@@ -1,6 +1,7 @@
 """Redis, where the log and all derived memory live. `lua/shared/keys.lua` lists the keys."""
 
 from storymark_backends.settings import Settings
+from storymark_backends.store.chats import Chats
 from storymark_backends.store.connection import Connection
 from storymark_backends.store.feed import Feed
 from storymark_backends.store.inbox import Inbox
@@ -25,6 +26,7 @@ class Store:
         self.revisions = Revisions(self.connection, self.log, self.views, self.inbox)
         self.stories = Stories(self.connection, self.inbox)
         self.moving = Moving(self.connection, self.log)
+        self.chats = Chats(self.connection, settings)
         self.work = Work(self.connection, settings)
         self.workers = Workers(self.connection, settings)
         self.keys = Keys(self.connection)

@@ -3,6 +3,7 @@
 from collections.abc import AsyncIterator, Sequence
 from typing import Any
 
+from storymark_backends.store.chats import Speaker
 from storymark_backends.store.connection import Connection
 from storymark_backends.store.rows import Json, Row, event_row, pin_row, story_ref, to_json
 from storymark_schemas.characters import MOST_DECLARED, MOST_MEMBERS, Declaration, NewPersona
@@ -28,6 +29,11 @@ class Log:
     async def append(self, story: str, events: Sequence[NewEvent]) -> Appended:
         return await self._append(story, "events", [event_row(event) for event in events])
 
+    async def append_reply(self, story: str, reply: NewEvent, speaker: Speaker) -> Appended:
+        place = speaker.last.position if speaker.last else 0
+        answers = {"story": speaker.story, "place": place, "version": speaker.version}
+        return await self._append(story, "events", [event_row(reply)], answers)
+
     async def pin(self, story: str, pins: Sequence[PinLine]) -> Appended:
         return await self._append(story, "pins", [pin_row(pin) for pin in pins])
 
@@ -38,9 +44,9 @@ class Log:
         entries = await self._list(story, after, limit, pins=True)
         return [Pin(**entry, character=entry.get("of")) for entry in entries]
 
-    async def as_logged(self, story: str) -> AsyncIterator[list[Json]]:
-        """Every entry from position 1 on, revised or not, a page at a time."""
-        async for entries in self._pages(story, 0, PAGE, raw=True):
+    async def as_logged(self, story: str, after: int = 0) -> AsyncIterator[list[Json]]:
+        """Every entry after a position, revised or not, a page at a time."""
+        async for entries in self._pages(story, after, PAGE, raw=True):
             yield entries
 
     async def set_persona(self, story: str, name: str, persona: NewPersona) -> int:
@@ -88,9 +94,13 @@ class Log:
             raise InvalidInput(f"{name} already has {MOST_DECLARED} declared bookmarks, the limit.")
         return body["id"], position
 
-    async def _append(self, story: str, field: str, rows: Sequence[Row]) -> Appended:
+    async def _append(
+        self, story: str, field: str, rows: Sequence[Row], answers: Json | None = None
+    ) -> Appended:
         ids = [row[0] for row in rows]
-        reply = await self._run("append", story=story_ref(story), rows=rows)
+        reply = await self._run("append", story=story_ref(story), rows=rows, answers=answers)
+        if reply is None:
+            raise Conflict("What this answers has been changed or deleted, so it is not stored.")
         if faults := [
             Fault(field=f"{field}[{n - 1}].id", message=_TAKEN[state].format(id=ids[n - 1]))
             for n, state in reply.get("conflicts", ())

@@ -1,10 +1,14 @@
 """What workers share through Redis: that they are alive, how the model is doing, and its cost."""
 
 import math
-from typing import Literal
+import secrets
+from typing import Any, Literal
 
-from storymark_backends.settings import Settings
+from pydantic import SecretStr
+
+from storymark_backends.settings import Address, Settings
 from storymark_backends.store.connection import ROOT, Connection
+from storymark_schemas.errors import Unavailable
 from storymark_schemas.status import Spend
 
 EXPIRE = 15
@@ -25,7 +29,9 @@ class Workers:
         self._settings = settings
         self._run = connection.run
 
-    async def announce(self, worker: str, embedder: str, *, starting: bool = False) -> None:
+    async def announce(
+        self, worker: str, embedder: str, local: Address | None = None, *, starting: bool = False
+    ) -> None:
         await self._run(
             "announce",
             worker=worker,
@@ -34,6 +40,7 @@ class Workers:
             no_model=NO_MODEL,
             embedder=embedder,
             starting=starting,
+            local_model=local and local.key and f"{local.url} {local.key.get_secret_value()}",
         )
 
     async def leave(self, worker: str) -> None:
@@ -43,6 +50,27 @@ class Workers:
         with self._connection.translated():
             left = await self._connection.redis.pttl(ROOT + "workers:any") / 1000
         return bool(left > 0 and EXPIRE - left < seconds)
+
+    async def local_model(self) -> Address:
+        with self._connection.translated():
+            found: Any = await self._connection.redis.get(ROOT + "model:local")
+        if not found:
+            raise Unavailable("No worker is serving the local model. Start `storymark worker`.")
+        url, key = found.decode().split()
+        return Address(url, SecretStr(key))
+
+    async def start_reply(self) -> str:
+        """No pass runs until `end_reply` is given this token, or the model's time-out has gone."""
+        token = secrets.token_hex(8)
+        await self._run("replying", token=token, expire=int(self._settings.model_timeout * 1000))
+        return token
+
+    async def end_reply(self, token: str) -> None:
+        await self._run("replying", token=token, expire=0)
+
+    async def replying(self) -> bool:
+        with self._connection.translated():
+            return bool(await self._connection.redis.exists(ROOT + "replies"))
 
     async def spend(self, story: str, spend: Spend, seconds: float) -> None:
         bucket = str(next(most for most in CALL_SECONDS if seconds <= most))

@@ -2,8 +2,8 @@
 -- include rules demand workers aside
 -- Leases the next job of a {kind} to {token}, for {lease} ms. A job stays in its queue, dated at
 -- the lease's end, so the job of a dead worker comes due again by itself. A pass makes one call at
--- a time, so that at most {calls_at_once} may run; and none while the model is paused or at its
--- {caps}.
+-- a time, so that at most {calls_at_once} may run; and none while the model is paused, at its
+-- {caps}, or kept for a reply.
 
 local BACKLOG_SHARE, CAPPED_PAUSE, MOST_STARTS = 4, 5000, 6
 local queue, time = ROOT .. 'due:' .. args.kind, now()
@@ -23,7 +23,7 @@ end
 local paused, on_trial, spent =
   unpack(call('MGET', ROOT .. 'model:paused', ROOT .. 'model:pauses', ROOT .. 'spent'))
 call('ZREMRANGEBYSCORE', ROOT .. 'running', '-inf', time)
-if paused or capped(args.caps, spent)
+if paused or capped(args.caps, spent) or call('EXISTS', ROOT .. 'replies') == 1
   or call('ZCARD', ROOT .. 'running') >= (on_trial and 1 or args.calls_at_once) then
   return 'null'
 end

@@ -5,6 +5,6 @@
 
 call('ZREM', ROOT .. 'workers', args.worker)
 if call('ZCOUNT', ROOT .. 'workers', now(), '+inf') == 0 then
-  call('DEL', ROOT .. 'workers:any', ROOT .. 'workers:caps')
+  call('DEL', ROOT .. 'workers:any', ROOT .. 'workers:caps', ROOT .. 'model:local')
 end
 return 'null'

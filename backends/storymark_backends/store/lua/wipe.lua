@@ -72,6 +72,17 @@ local function cut_back(head, records)
   publish_wiped(story, 'cut', head)
 end
 
+local function drop_signs()
+  while true do
+    local signs = call('SPOP', story.key .. ':signs', BATCH)
+    if #signs == 0 then return end
+    for i, chat in ipairs(call('HMGET', ROOT .. 'signs', unpack(signs))) do
+      if chat and chat:sub(1, ID) == id then call('HDEL', ROOT .. 'signs', signs[i]) end
+    end
+    spend(3 * #signs)
+  end
+end
+
 local function free()
   while true do
     local suffixes = call('SPOP', story.key .. ':keys', BATCH)
@@ -110,6 +121,7 @@ if story.exists then
     pass_on_to_forks()
   end
   if deleted then
+    drop_signs()
     if head then cut_back(head, reach('records')) else free() end
     tell_parent(head)
   end

@@ -20,6 +20,9 @@
 --   model:paused      string  why no call may be made; it expires when the pause ends
 --   model:pauses      string  how many pauses there have been since a call worked
 --   model:failing     string  why the last call failed, until one works; index:failing likewise
+--   model:local       string  the URL and key of a worker's local model; it expires
+--   replies           zset    a token for each reply that passes give way to -> when that lapses
+--   signs             hash    digests of a chat's lines -> "story:chat" that last had them
 --   embedder          string  the id of the embedder in use
 --   embedders         hash    id -> its vector for a fixed text, by which it is known again
 --   embedders:last    hash    name -> the id that it last had
@@ -58,6 +61,9 @@
 --   :views            zset    view key -> when it was last asked for
 --   :remembered       list    the names of each view that has records
 --   :forks:head       zset    fork -> the last position that it reaches; :forks:records likewise
+--   :chat:{id}        list    a history that the proxy follows: each line's digest, kind and event
+--   :chats            hash    chat -> its version
+--   :signs            set     those of its chats
 --   :holders          hash    a cache: which ancestors have members in a set
 --   :dead             zset    a cache: runs of members that are not live. :dead:past expires
 --   :view:{key}       hash    names, cursors, its demand, its coverage, its failures

@@ -2,7 +2,7 @@
 -- What the workers have said of themselves and their model, and the caps on what they spend.
 
 local CAPPED =
-  'The cap of %d tokens a day %s is reached, so no new memory is made until 00:00 UTC. '
+  'The cap of %d tokens a day %s is reached, so no model is called until 00:00 UTC. '
   .. 'To go on, raise %s.'
 
 -- Why nothing more may be spent today, or nil.

@@ -1,0 +1,26 @@
+"""What a character said, out of all that a model wrote."""
+
+import re
+from collections.abc import Iterable
+
+THINK, THOUGHT = "<think>", "</think>"
+
+
+def without_thinking(text: str) -> str:
+    """Either tag may be missing."""
+    return text.rpartition(THOUGHT)[2].partition(THINK)[0]
+
+
+def own_words(text: str, name: str, others: Iterable[str], *, whole: bool) -> str:
+    """Up to where it speaks for another. Until it is `whole`, it stops short of what may yet be."""
+    label, theirs = f"{name}:", [f"\n{other}:" for other in others]
+    text = without_thinking(text).lstrip()
+    if not whole and label.startswith(text):
+        return ""
+    text = text.removeprefix(label).lstrip()
+    if theirs:
+        text = re.split("|".join(map(re.escape, theirs)), text, maxsplit=1)[0]
+    for mark in () if whole else (THINK, *theirs):
+        if (at := text.rfind(mark[0])) >= 0 and mark.startswith(text[at:]):
+            text = text[:at]
+    return text.rstrip()
