@@ -9,7 +9,7 @@ from storymark_backends.store.log import no_such_story
 from storymark_backends.store.views import View, past_the_head
 from storymark_memory.listing import KINDS
 from storymark_schemas.errors import InvalidInput, NotFound
-from storymark_schemas.inspector import Characters, Glance, Timeline, Trace
+from storymark_schemas.inspector import Characters, Glance, Timeline, TimelineEvent, Trace
 from storymark_schemas.records import (
     AnyRecord,
     BookmarkRecord,
@@ -37,7 +37,7 @@ async def timeline(
     """At least `REACH` events on each side of a position, or else before the end."""
     read = Inspection(store.connection).stretch
     low = high = await read(story, names, as_of, upto=around)
-    before, after = low.events, []
+    before, after = low.events, list[TimelineEvent]()
     for _ in range(MOST_STRETCHES):
         if len(before) < REACH and low.first > 1:
             low = await read(story, names, as_of, upto=low.first - 1)
@@ -81,8 +81,10 @@ async def glance(
         records += [r for r in remembered.records if isinstance(r, BookmarkRecord)]
     by_id = {record.id: record for record in records if isinstance(record, MemoryRecord)}
     found = sorted(by_id.values(), key=lambda memory: not memory.pinned)
+    bookmarks = [memory for memory in found if isinstance(memory, BookmarkRecord)]
     return Glance(
-        bookmarks=[memory for memory in found if isinstance(memory, BookmarkRecord)],
+        # Those that share a pass are committed in any order, and must not swap places each time.
+        bookmarks=sorted(bookmarks, key=lambda b: (not b.pinned, -b.synced_to, b.question)),
         insights=[memory for memory in found if isinstance(memory, InsightRecord)],
         facts=[memory for memory in found if isinstance(memory, FactRecord)],
         next=next,

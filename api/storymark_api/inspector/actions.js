@@ -16,9 +16,12 @@ export const witnessesOf = ({ everyone, witnesses }) => (everyone ? null : lines
 
 const eventFields = ({ text, actor, at, witnesses }) => [
   field("Text", "text", text, { rows: 3, required: true }),
-  h("div.pair", {},
+  h(
+    "div.pair",
+    {},
     field("Actor", "actor", actor, { hint: "empty for narration" }),
-    field("Story time", "at", at)),
+    field("Story time", "at", at),
+  ),
   witnessFields(witnesses),
 ];
 
@@ -68,7 +71,9 @@ export function correct({ character, audience }, { id, question, answer, text })
     field("What is right", "text", answer ?? text, { rows: 3, required: true }),
     h("p", {}, "This makes a pin, which outranks the model. Unpin it to undo this."),
   ];
-  form("Correct a memory", content, "Correct", ({ text }) => call("POST", url, { text, audience, ...target }));
+  form("Correct a memory", content, "Correct", ({ text }) =>
+    call("POST", url, { text, audience, ...target }),
+  );
 }
 
 export function forget({ character, audience }, { id, question, text }) {
@@ -87,11 +92,19 @@ export function fork(at) {
     h("p", {}, "The new story shares this one's past and memory. No model is called."),
     field("Name", "into", `${story} fork`, { required: true }),
   ];
-  form(at === null ? "Fork the story" : `Fork at ${number(at)}`, content, "Fork", async ({ into }) => {
-    const { position } = await call("POST", path(story, "fork"), { into, at });
-    openStory(into.trim(), views.map(({ character, audience }) => newView(character, audience)));
-    notice(`Forked from ${story} at ${number(position)}.`);
-  });
+  form(
+    at === null ? "Fork the story" : `Fork at ${number(at)}`,
+    content,
+    "Fork",
+    async ({ into }) => {
+      const { position } = await call("POST", path(story, "fork"), { into, at });
+      openStory(
+        into.trim(),
+        views.map(({ character, audience }) => newView(character, audience)),
+      );
+      notice(`Forked from ${story} at ${number(position)}.`);
+    },
+  );
 }
 
 /** A recall without `as_of`, which leaves a demand. */

@@ -30,7 +30,9 @@ export const call = async (method, url, body) => (await send(method, url, body))
 
 /** Yields each server-sent event as its name and its data. */
 export async function* stream(url, body) {
-  const reader = (await send("POST", url, body)).body.pipeThrough(new TextDecoderStream()).getReader();
+  const reader = (await send("POST", url, body)).body
+    .pipeThrough(new TextDecoderStream())
+    .getReader();
   let rest = "";
   for (let part = await reader.read(); !part.done; part = await reader.read()) {
     const blocks = (rest + part.value).split(/\r?\n\r?\n/);

@@ -5,22 +5,33 @@ import { field } from "./dialog.js";
 import { draw, empty, h } from "./dom.js";
 import { set } from "./state.js";
 
+// Not `randomUUID`, which a page has only over HTTPS or on loopback.
+const newId = () => crypto.getRandomValues(new BigUint64Array(1))[0].toString(16);
+
 export function chatTab(story, { character, audience }) {
   const log = h("div.scroller.bubbles", { role: "log", tabindex: 0 });
   const refusal = h("p.refusal", { role: "alert" });
   const send = h("button.primary", {}, "Send");
-  const form = h("form.ask.now-only", { onsubmit },
+  const form = h(
+    "form.ask.now-only",
+    { onsubmit },
     field("As", "actor", audience[0] ?? "Player", { required: true }),
     field("Say", "text", "", { placeholder: "Empty, to let them speak first" }),
-    send);
+    send,
+  );
   const past = h("p.hint.past-only", {}, "This is the past. Fork the story to chat on from here.");
   let recent = [];
   let reply = null; // The one being streamed, until it is among the recent events.
+  let failed = null; // A request whose line may be stored already. Its id then marks the repeat.
 
   function drawLog() {
     const bubble = ({ actor, text }, more) =>
-      h("p.bubble", { class: [actor ? isTheirs(actor) && "theirs" : "narration", more] },
-        actor && h("bdi.actor", {}, actor), h("bdi", {}, text));
+      h(
+        "p.bubble",
+        { class: [actor ? isTheirs(actor) && "theirs" : "narration", more] },
+        actor && h("bdi.actor", {}, actor),
+        h("bdi", {}, text),
+      );
     const changed = draw(log, [recent, reply], () => [
       recent.map((event) => bubble(event)),
       reply && bubble(reply, "streaming"),
@@ -35,11 +46,12 @@ export function chatTab(story, { character, audience }) {
     event.preventDefault();
     const { actor, text } = Object.fromEntries(new FormData(form));
     const line = text.trim() ? { actor, text } : {};
+    const isRepeat = failed && failed.actor === line.actor && failed.text === line.text;
+    const body = { character, audience, ...line, id: isRepeat ? failed.id : newId() };
     const streamed = (reply = { actor: character, text: "" });
     [send.disabled, refusal.textContent, form.elements.text.value] = [true, "", ""];
     drawLog();
     try {
-      const body = { character, audience, stream: true, ...line };
       for await (const [name, data] of stream(path(story, "reply"), body)) {
         if (name === "error") throw new Error(data.detail);
         if (!streamed.text) set({}); // The player's line is in the story by now.
@@ -48,10 +60,11 @@ export function chatTab(story, { character, audience }) {
         drawLog();
       }
       if (!streamed.id) throw new Error("The reply was cut off, and is not in the story.");
+      failed = null;
     } catch (problem) {
       refusal.textContent = problem.message;
-      if (!streamed.text) form.elements.text.value ||= text;
-      reply = null;
+      form.elements.text.value ||= text;
+      [failed, reply] = [body, null];
     }
     send.disabled = false;
     set({});

@@ -18,7 +18,12 @@ export function dialog(title, ...content) {
 export function form(title, content, verb, submit, kind = "primary") {
   const refusal = h("p.refusal", { role: "alert" });
   const confirm = h(`button.${kind}`, {}, verb);
-  const footer = h("footer", {}, button("Cancel", () => element.close()), confirm);
+  const footer = h(
+    "footer",
+    {},
+    button("Cancel", () => element.close()),
+    confirm,
+  );
   const element = dialog(title, h("form", { onsubmit }, content, refusal, footer));
 
   async function onsubmit(event) {
@@ -38,7 +43,11 @@ export function form(title, content, verb, submit, kind = "primary") {
 
 /** With `rows`, it is a text area. */
 export function field(label, name, value, { hint, ...attributes } = {}) {
-  const input = h(attributes.rows ? "textarea" : "input", { name, autocomplete: "off", ...attributes });
+  const input = h(attributes.rows ? "textarea" : "input", {
+    name,
+    autocomplete: "off",
+    ...attributes,
+  });
   input.value = value ?? "";
   return h("label.field", {}, h("span", {}, label, hint && h("small", {}, hint)), input);
 }
@@ -48,7 +57,11 @@ export function checkbox(label, name, checked) {
 }
 
 /** Names are one to a line, since a name may hold a comma. */
-export const lines = (text) => text.split("\n").map((line) => line.trim()).filter(Boolean);
+export const lines = (text) =>
+  text
+    .split("\n")
+    .map((line) => line.trim())
+    .filter(Boolean);
 
 let fading;
 

@@ -13,9 +13,15 @@ const details = h("div.details");
 export function drawHeader(data) {
   const status = data?.status;
   const name = status?.name ?? state.story;
-  draw(byId("title"), [name], () => name && button(name, pickStory, { kind: "menu", key: "story" }));
-  draw(byId("tools"), !status, () =>
-    status && [button("Pins", showPins), button("Fork", () => fork(state.as_of))],
+  draw(
+    byId("title"),
+    [name],
+    () => name && button(name, pickStory, { kind: "menu", key: "story" }),
+  );
+  draw(
+    byId("tools"),
+    !status,
+    () => status && [button("Pins", showPins), button("Fork", () => fork(state.as_of))],
   );
   const figures = status ? figuresOf(status) : [];
   draw(byId("report"), figures, () => status && reportButton(figures));
@@ -42,26 +48,46 @@ function reportButton(figures) {
   return button(figures.map(figure), show, { kind: "figures", key: "report" });
 }
 
-const closer = () => h("footer", {}, button("Close", ({ target }) => target.closest("dialog").close()));
+const closer = () =>
+  h(
+    "footer",
+    {},
+    button("Close", ({ target }) => target.closest("dialog").close()),
+  );
 
 function detailsOf({ spend, tokens_today, unembedded, unembeddable, views, degraded }) {
-  const row = (cell, values) => h("tr", {}, values.map((value) => h(cell, {}, value)));
-  const failures = views.flatMap((view) => failuresOf(view).map((text) => `${nameOf(view)}: ${text}`));
+  const row = (cell, values) =>
+    h(
+      "tr",
+      {},
+      values.map((value) => h(cell, {}, value)),
+    );
+  const failures = views.flatMap((view) =>
+    failuresOf(view).map((text) => `${nameOf(view)}: ${text}`),
+  );
   if (unembeddable) failures.push(`The embedder refused ${count(unembeddable, "text")}.`);
   return [
     degraded && h("p.refusal", {}, degraded),
-    h("p", {},
+    h(
+      "p",
+      {},
       `${count(spend.calls, "model call")}, with ${count(spend.input_tokens, "token")} in and `,
       `${number(spend.output_tokens)} out. Today's cap has counted ${number(tokens_today)}. `,
-      unembedded > 0 && `Only their words can find ${count(unembedded, "text")} yet.`),
+      unembedded > 0 && `Only their words can find ${count(unembedded, "text")} yet.`,
+    ),
     views.length
-      ? h("table", {},
+      ? h(
+          "table",
+          {},
           row("th", ["View", "Events", "Read for facts", "Behind", "Waiting"]),
-          views.map((view) => row("td", [
-            nameOf(view),
-            ...[view.events, view.covered, view.behind].map(number),
-            view.waiting === null ? "–" : seconds(view.waiting),
-          ])))
+          views.map((view) =>
+            row("td", [
+              nameOf(view),
+              ...[view.events, view.covered, view.behind].map(number),
+              view.waiting === null ? "–" : seconds(view.waiting),
+            ]),
+          ),
+        )
       : h("p", {}, "Nobody has asked for any memory in this story yet."),
     failures.map((text) => h("p.refusal", {}, text)),
     (unembeddable > 0 || views.some((view) => view.set_aside.length)) &&
@@ -71,8 +97,10 @@ function detailsOf({ spend, tokens_today, unembedded, unembeddable, views, degra
 
 function failuresOf({ set_aside, last_failure }) {
   if (!set_aside.length) return last_failure ? [`a step failed earlier. ${last_failure}`] : [];
-  return set_aside.map(({ step, positions, cause }) =>
-    `${step}${positions ? ` of ${positions.map(number).join(" to ")}` : ""} is set aside. ${cause}`);
+  return set_aside.map(
+    ({ step, positions, cause }) =>
+      `${step}${positions ? ` of ${positions.map(number).join(" to ")}` : ""} is set aside. ${cause}`,
+  );
 }
 
 function retry({ target }) {

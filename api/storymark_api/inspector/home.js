@@ -1,15 +1,13 @@
 // The first page: the stories, or how to make one.
 
 import { addEvent } from "./actions.js";
-import { get } from "./api.js";
 import { button, byId, draw, h } from "./dom.js";
 import { picker, searchStories } from "./picker.js";
 
 const stories = picker("Search stories", searchStories);
 
 export async function showHome() {
-  const [first] = await Promise.all([get("v1/stories", { limit: 1 }), stories.update()]);
-  const any = first.stories.length > 0;
+  const any = (await stories.update()).length > 0 || stories.input.value !== "";
   const start = (kind) => button("Start a story", () => addEvent(), { kind });
   byId("home").hidden = false;
   const changed = draw(byId("home"), any, () =>
@@ -18,7 +16,11 @@ export async function showHome() {
       : [
           h("h1", {}, "No stories yet"),
           h("p", {}, "A story exists from its first event, and appears here at once."),
-          h("pre", {}, 'storymark append inn "I hid the key in the well." --actor Jory --witness Mira'),
+          h(
+            "pre",
+            {},
+            'storymark append inn "I hid the key in the well." --actor Jory --witness Mira',
+          ),
           h("pre", {}, "storymark import story.txt --story inn"),
           h("p", {}, start("primary"), h("a", { href: "docs" }, "Read the API")),
         ],

@@ -33,7 +33,8 @@ export function memoryTab() {
 }
 
 function nothing({ view: { character }, glance }, degraded, past) {
-  if (!glance.recent.length) return empty(`${character} has witnessed nothing${past ? " yet" : ""}`);
+  if (!glance.recent.length)
+    return empty(`${character} has witnessed nothing${past ? " yet" : ""}`);
   const why = past
     ? "No memory rests only on what had happened by this position."
     : (degraded ?? "Memory is made only when somebody asks for it. Catch up does that once.");
@@ -46,43 +47,76 @@ function section([title, list, kinds], mine) {
   const [paged, next] = [of(view.after), of(glance.next)];
   if (!glance[list].length && !paged.length && !next.length) return null;
   const turn = (label, cursors) =>
-    button(label, () => setView(side, { after: Object.fromEntries(cursors) }), { key: label + title });
+    button(label, () => setView(side, { after: Object.fromEntries(cursors) }), {
+      key: label + title,
+    });
   const all = Object.entries(view.after);
-  return h(`section.${list}`, {},
-    h("header", {},
+  return h(
+    `section.${list}`,
+    {},
+    h(
+      "header",
+      {},
       h("h3", {}, title),
-      paged.length > 0 && turn("Latest", all.filter(([kind]) => !kinds.includes(kind))),
-      next.length > 0 && turn("Older", [...all, ...next])),
-    glance[list].map((memory) => card(memory, mine)));
+      paged.length > 0 &&
+        turn(
+          "Latest",
+          all.filter(([kind]) => !kinds.includes(kind)),
+        ),
+      next.length > 0 && turn("Older", [...all, ...next]),
+    ),
+    glance[list].map((memory) => card(memory, mine)),
+  );
 }
 
 function card(memory, { side, view, trace }) {
   const open = Boolean(trace) && memory.id === view.open;
   const lit = trace?.facts.some(({ id }) => id === memory.id);
   const toggle = () => setView(side, { open: open ? null : memory.id, versionsAfter: null });
-  return h("article.card", { class: [open && "open", lit && "lit"] },
+  return h(
+    "article.card",
+    { class: [open && "open", lit && "lit"] },
     button(memory.question ? bookmark(memory) : statement(memory), toggle, {
       kind: "summary",
       key: memory.id,
       "aria-expanded": String(open),
     }),
-    open && h("div.trace", {},
-      history(trace, side, view),
-      list("From these facts", trace.facts.map((fact) => step(fact.position, fact.text))),
-      list("Cites", trace.events.map(({ position, actor, text }) =>
-        step(position, actor ? `${actor}: ${text}` : text))),
-      h("footer.now-only", {},
-        !memory.certain && button("Correct", () => correct(view, memory)),
-        button("Forget", () => forget(view, memory)))));
+    open &&
+      h(
+        "div.trace",
+        {},
+        history(trace, side, view),
+        list(
+          "From these facts",
+          trace.facts.map((fact) => step(fact.position, fact.text)),
+        ),
+        !trace.facts.length &&
+          list(
+            "Cites",
+            trace.events.map(({ position, actor, text }) =>
+              step(position, actor ? `${actor}: ${text}` : text),
+            ),
+          ),
+        h(
+          "footer.now-only",
+          {},
+          !memory.certain && button("Correct", () => correct(view, memory)),
+          button("Forget", () => forget(view, memory)),
+        ),
+      ),
+  );
 }
 
 function bookmark({ question, answer, type, synced_to, skimmed, certain, pinned }) {
   return [
-    h("span.question", {},
+    h(
+      "span.question",
+      {},
       h("bdi", {}, question),
       type !== "state" && tag(type),
       skimmed && tag("skimmed", "Some of the story was skipped on the way"),
-      pinned && tag(certain ? "set by the game" : "pinned")),
+      pinned && tag(certain ? "set by the game" : "pinned"),
+    ),
     h("span.at", { title: "Synced to" }, h("i.ribbon"), number(synced_to)),
     h(answer === null ? "bdi.answer.unknown" : "bdi.answer", {}, answer ?? "Not known"),
   ];
@@ -99,7 +133,8 @@ function statement({ text, position, pinned }) {
 function history({ versions, next }, side, view) {
   const changes = versions.filter((version, i) => version.answer !== versions[i + 1]?.answer);
   const steps = changes.map(({ synced_to, answer, pinned }) =>
-    step(synced_to, [answer ?? "Not known", pinned && tag("pinned")]));
+    step(synced_to, [answer ?? "Not known", pinned && tag("pinned")]),
+  );
   const turn = (label, versionsAfter) => button(label, () => setView(side, { versionsAfter }));
   return [
     list("How it changed", steps),
@@ -113,5 +148,10 @@ const list = (title, items) =>
 
 function step(position, content) {
   const options = { kind: "at", key: null, title: "Show on the timeline" };
-  return h("li", {}, button(number(position), () => reveal(position), options), h("bdi", {}, content));
+  return h(
+    "li",
+    {},
+    button(number(position), () => reveal(position), options),
+    h("bdi", {}, content),
+  );
 }

@@ -26,9 +26,11 @@ export function drawPanels(data) {
 }
 
 function nobody(side, characters) {
-  return empty("Whose memory?",
+  return empty(
+    "Whose memory?",
     h("p", {}, "A character exists once they are named. Anyone has witnessed the public events."),
-    button("Choose a character", () => pickCharacter(side, characters), { kind: "primary" }));
+    button("Choose a character", () => pickCharacter(side, characters), { kind: "primary" }),
+  );
 }
 
 function drawPanel(panel, mine, data) {
@@ -43,7 +45,9 @@ function drawPanel(panel, mine, data) {
   const current = Object.hasOwn(TABS, view.tab) ? view.tab : "memory";
   const { behind, pending } = glance;
   const shown = [view.character, view.audience, current, behind, pending, data.characters];
-  draw(panel.head, [shown, data.sides.length, data.status.degraded], () => head(mine, current, data));
+  draw(panel.head, [shown, data.sides.length, data.status.degraded], () =>
+    head(mine, current, data),
+  );
   for (const [name, tab] of Object.entries(panel.tabs)) tab.element.hidden = name !== current;
   panel.tabs[current].update(mine, data);
 }
@@ -52,17 +56,30 @@ function head({ side, view, glance }, current, { characters, sides, status }) {
   const { character, audience } = view;
   const known = characters.find(({ name }) => name.toLowerCase() === character.toLowerCase());
   const tab = ([name, [label]]) =>
-    button(label, () => setView(side, { tab: name }), { kind: "tab", "aria-current": name === current && "true" });
+    button(label, () => setView(side, { tab: name }), {
+      kind: "tab",
+      "aria-current": name === current && "true",
+    });
   return [
-    h("div.who", {},
+    h(
+      "div.who",
+      {},
       h("span.avatar", { "aria-hidden": "true" }, [...character][0]),
       button(character, () => pickCharacter(side, characters), { kind: "menu", key: "character" }),
-      button(audience.length ? `with ${audience.join(", ")}` : "Audience", () => pickAudience(side), {
-        kind: "quiet.audience",
-        key: "audience",
-      }),
-      side > 0 && button("×", () => setView(side, newView(), "push"), { "aria-label": "Stop comparing" }),
-      !side && sides.length < 2 && button("Compare", () => pickCharacter(1, characters), { kind: "plain" })),
+      button(
+        audience.length ? `with ${audience.join(", ")}` : "Audience",
+        () => pickAudience(side),
+        {
+          kind: "quiet.audience",
+          key: "audience",
+        },
+      ),
+      side > 0 &&
+        button("×", () => setView(side, newView(), "push"), { "aria-label": "Stop comparing" }),
+      !side &&
+        sides.length < 2 &&
+        button("Compare", () => pickCharacter(1, characters), { kind: "plain" }),
+    ),
     h("p.persona", { title: known?.persona }, known?.persona),
     h("nav", {}, Object.entries(TABS).map(tab), lag(view, glance, status.degraded)),
   ];
@@ -72,6 +89,10 @@ function lag(view, { behind, pending }, degraded) {
   if (pending && !degraded) return h("span.lag.working", {}, "Remembering…");
   if (!behind) return h("span.lag", {}, "Up to date");
   const title = "Recall once, which buys one pass of the model. Looking alone costs nothing.";
-  return h("span.lag", {}, `${number(behind)} behind`,
-    button("Catch up", () => catchUp(view), { kind: "primary.now-only", title }));
+  return h(
+    "span.lag",
+    {},
+    `${number(behind)} behind`,
+    button("Catch up", () => catchUp(view), { kind: "primary.now-only", title }),
+  );
 }

@@ -16,8 +16,11 @@ export function picker(label, search) {
   async function update() {
     const text = input.value;
     const options = await search(text.trim());
-    if (text !== input.value) return;
-    draw(list, options, () => (options.length ? options.map(option) : h("p", {}, "Nothing matches.")));
+    if (text !== input.value) return update();
+    draw(list, options, () =>
+      options.length ? options.map(option) : h("p", {}, "Nothing matches."),
+    );
+    return options;
   }
 
   function option({ name, detail, choose }) {
@@ -26,7 +29,8 @@ export function picker(label, search) {
     return h("button", { onclick, "data-key": name }, h("bdi", {}, name), h("small", {}, detail));
   }
 
-  const tryUpdate = () => update().catch((problem) => draw(list, problem.message, () => problem.message));
+  const tryUpdate = () =>
+    update().catch((problem) => draw(list, problem.message, () => problem.message));
 
   async function onkeydown(event) {
     const stops = [input, ...list.querySelectorAll("button")];
@@ -64,7 +68,8 @@ export function pickCharacter(side, characters) {
   const option = (character, audience, detail) => ({
     name: audience.length ? `${character}, with ${audience.join(", ")}` : character,
     detail,
-    choose: () => setView(side, { ...newView(character, audience), tab: state.views[side].tab }, "push"),
+    choose: () =>
+      setView(side, { ...newView(character, audience), tab: state.views[side].tab }, "push"),
   });
   const all = characters.flatMap(({ name, persona, audiences }) => [
     option(name, [], persona),

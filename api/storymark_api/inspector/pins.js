@@ -13,9 +13,17 @@ export function showPins() {
   const list = h("div.pins");
   const refusal = h("p.refusal", { role: "alert" });
   const refuse = (problem) => (refusal.textContent = problem.message);
-  const element = dialog("Pins", list, refusal, h("footer", {},
-    button("Close", () => element.close()),
-    button("Pin lore", () => (element.close(), pinLore(story)), { kind: "primary" })));
+  const element = dialog(
+    "Pins",
+    list,
+    refusal,
+    h(
+      "footer",
+      {},
+      button("Close", () => element.close()),
+      button("Pin lore", () => (element.close(), pinLore(story)), { kind: "primary" }),
+    ),
+  );
 
   async function show(after) {
     const { pins } = await get(path(story, "pins"), { after, limit: PAGE });
@@ -24,12 +32,21 @@ export function showPins() {
       set({});
       await show(after);
     };
-    list.replaceChildren(...pins.map((pin) => h("div.pin", {},
-      h("span.at", {}, number(pin.position)),
-      h("p", {}, h("small", {}, purpose(pin)), h("bdi", {}, pin.text)),
-      button("Unpin", () => unpin(pin).catch(refuse)))));
+    list.replaceChildren(
+      ...pins.map((pin) =>
+        h(
+          "div.pin",
+          {},
+          h("span.at", {}, number(pin.position)),
+          h("p", {}, h("small", {}, purpose(pin)), h("bdi", {}, pin.text)),
+          button("Unpin", () => unpin(pin).catch(refuse)),
+        ),
+      ),
+    );
     if (pins.length === PAGE) {
-      list.append(button("Later pins", () => show(pins.at(-1).position).catch(refuse), { kind: "more" }));
+      list.append(
+        button("Later pins", () => show(pins.at(-1).position).catch(refuse), { kind: "more" }),
+      );
     } else if (!pins.length) {
       const hint = h("p", {}, "A pin is memory that you write: lore, or a correction.");
       list.append(empty(after ? "No later pins" : "No pins", hint));
@@ -47,6 +64,8 @@ function purpose({ character, text, question, replaces, witnesses }) {
 function pinLore(story) {
   const content = [field("Text", "text", "", { rows: 3, required: true }), witnessFields(null)];
   form("Pin lore", content, "Pin", (values) =>
-    call("POST", path(story, "pins"), { pins: [{ text: values.text, witnesses: witnessesOf(values) }] }),
+    call("POST", path(story, "pins"), {
+      pins: [{ text: values.text, witnesses: witnessesOf(values) }],
+    }),
   );
 }

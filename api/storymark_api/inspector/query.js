@@ -6,10 +6,13 @@ import { button, count, draw, empty, h } from "./dom.js";
 import { set } from "./state.js";
 
 export function queryTab(story, { character, audience }) {
-  const form = h("form.ask", { onsubmit },
+  const form = h(
+    "form.ask",
+    { onsubmit },
     field("Query", "query", "", { placeholder: "What is being talked about?" }),
     field("Tokens", "max_tokens", 1500, { type: "number", min: 1, max: 1e6, required: true }),
-    h("button.primary", {}, "Recall"));
+    h("button.primary", {}, "Recall"),
+  );
   const result = h("div.result", { "aria-live": "polite" });
   let request = {};
   let asked;
@@ -27,7 +30,9 @@ export function queryTab(story, { character, audience }) {
     const now = JSON.stringify([body, glance, status.events]);
     if (now === asked) return;
     asked = now;
-    const reply = await call("POST", path(story, "recall"), body).catch(({ message }) => ({ message }));
+    const reply = await call("POST", path(story, "recall"), body).catch(({ message }) => ({
+      message,
+    }));
     if (now === asked) draw(result, reply, () => prompt(reply));
   }
   return { element: h("div.scroller", {}, form, result), update };
@@ -35,12 +40,16 @@ export function queryTab(story, { character, audience }) {
 
 function prompt({ message, prompt, degraded, quotes }) {
   if (message) return h("p.refusal", {}, message);
-  if (!prompt) return empty("The prompt is empty", h("p", {}, "Nothing is known, or nothing fits."));
+  if (!prompt)
+    return empty("The prompt is empty", h("p", {}, "Nothing is known, or nothing fits."));
   return [
-    h("header", {},
+    h(
+      "header",
+      {},
       h("h3", {}, "The exact prompt"),
       quotes.length > 0 && h("small", {}, `${count(quotes.length, "quote")} found`),
-      navigator.clipboard && button("Copy", () => navigator.clipboard.writeText(prompt))),
+      navigator.clipboard && button("Copy", () => navigator.clipboard.writeText(prompt)),
+    ),
     h("pre.prompt", {}, prompt),
     degraded && h("p.hint", {}, degraded),
   ];

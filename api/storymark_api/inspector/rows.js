@@ -29,8 +29,13 @@ export function rows({ timeline, sides }) {
 }
 
 function row(selector, attributes, label, lanes, ...content) {
-  return h(`${selector}.row`, { role: "listitem", ...attributes },
-    h("span.position", {}, label), lanes, h("div.content", {}, content));
+  return h(
+    `${selector}.row`,
+    { role: "listitem", ...attributes },
+    h("span.position", {}, label),
+    lanes,
+    h("div.content", {}, content),
+  );
 }
 
 const line = ({ side }) => h(`span.lane.side-${side}`);
@@ -39,7 +44,8 @@ function eventRow(event, lanes) {
   const missed = lanes.filter((lane) => lane.missed.has(event.id));
   const lit = lanes.filter((lane) => lane.lit.has(event.id));
   const dots = lanes.map((lane) =>
-    h(`span.lane.side-${lane.side}`, {}, h(missed.includes(lane) ? "i.dot.hollow" : "i.dot")));
+    h(`span.lane.side-${lane.side}`, {}, h(missed.includes(lane) ? "i.dot.hollow" : "i.dot")),
+  );
   const attributes = {
     class: [
       missed.length && (missed.length === lanes.length ? "missed" : "half-missed"),
@@ -50,20 +56,36 @@ function eventRow(event, lanes) {
     "data-position": event.position,
     "data-key": `event ${event.id}`,
   };
-  return row("div.event", attributes, number(event.position), dots,
-    h("p.text", {}, event.actor && [h("bdi.actor", {}, event.actor), " "], h("bdi", {}, event.text)),
+  return row(
+    "div.event",
+    attributes,
+    number(event.position),
+    dots,
+    h(
+      "p.text",
+      {},
+      event.actor && h("span.actor", {}, h("bdi", {}, event.actor), ": "),
+      h("bdi", {}, event.text),
+    ),
     missed.length > 0 && tag(`${missed.map(({ name }) => name).join(" and ")} missed this`),
     event.edited && tag("edited"),
-    Object.entries(event.sets ?? {}).map(([question, answer]) => tag(`${question} ${answer}`, "Set")),
-    h("div.actions", {},
+    Object.entries(event.sets ?? {}).map(([question, answer]) =>
+      tag(`${question} ${answer}`, "Set"),
+    ),
+    h(
+      "div.actions",
+      {},
       button("Edit", () => editEvent(event), { kind: "quiet.now-only", key: null }),
       button("Retract", () => retractEvent(event), { kind: "quiet.now-only", key: null }),
-      button("Fork here", () => fork(event.position), { key: null })));
+      button("Fork here", () => fork(event.position), { key: null }),
+    ),
+  );
 }
 
 function bookmarkRow(side, view, bookmarks, lanes) {
   const marks = lanes.map((lane) =>
-    h(`span.lane.side-${lane.side}`, {}, lane.side === side && h("i.ribbon")));
+    h(`span.lane.side-${lane.side}`, {}, lane.side === side && h("i.ribbon")),
+  );
   const flag = ({ id, question, answer }) =>
     button(question, () => setView(side, { open: id, tab: "memory", versionsAfter: null }), {
       kind: "flag",

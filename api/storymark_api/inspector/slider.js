@@ -26,17 +26,23 @@ export function drawSlider({ status, sides }) {
   drawPosition();
   const ticks = sides.map(({ side, glance }) => [side, [...bySyncedTo(glance.bookmarks)]]);
   draw(byId("ticks"), [head, ticks], () =>
-    ticks.map(([side, groups]) => groups.map(([position, bookmarks]) =>
-      h(`span.ribbon.side-${side}`, {
-        style: { left: `${(100 * position) / head}%` },
-        title: [`Synced to ${number(position)}`, ...bookmarks.map((b) => b.question)].join("\n"),
-        onclick: () => reveal(position),
-      }))),
+    ticks.map(([side, groups]) =>
+      groups.map(([position, bookmarks]) =>
+        h(`span.ribbon.side-${side}`, {
+          style: { left: `${(100 * position) / head}%` },
+          title: [`Synced to ${number(position)}`, ...bookmarks.map((b) => b.question)].join("\n"),
+          onclick: () => reveal(position),
+        }),
+      ),
+    ),
   );
 }
 
 const bySyncedTo = (bookmarks) =>
-  Map.groupBy(bookmarks.filter((bookmark) => bookmark.synced_to), (bookmark) => bookmark.synced_to);
+  Map.groupBy(
+    bookmarks.filter((bookmark) => bookmark.synced_to),
+    (bookmark) => bookmark.synced_to,
+  );
 
 /** From the state and not from what was loaded, which trails a drag. */
 function drawPosition() {

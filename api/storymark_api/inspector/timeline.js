@@ -42,7 +42,8 @@ export function drawTimeline(data) {
   const changed = draw(scroller, shown, () => [
     loaded.earlier && button("Earlier events", () => cross("earlier"), { kind: "more" }),
     rows(data),
-    !(loaded.events.length || loaded.earlier || loaded.later) && empty("No events at this position"),
+    !(loaded.events.length || loaded.earlier || loaded.later) &&
+      empty("No events at this position"),
     loaded.later && button("Later events", () => cross("later"), { kind: "more" }),
   ]);
 
