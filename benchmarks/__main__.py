@@ -2,11 +2,12 @@ import argparse
 import sys
 from pathlib import Path
 
-from benchmarks import changes, cost, load, quality, sizing, speed
+from benchmarks import changes, chat, cost, load, quality, sizing, speed
 
 BENCHMARKS = {
     "append": ("Append, in batches of 100", speed.append),
     "recall": ("Recall over HTTP", speed.recall),
+    "chat": ("Time to the first token", chat.chat),
     "forks": ("Forks, erasing, moving and deleting", changes.forks),
     "history": ("Recall after many forks or rerolls", changes.history),
     "edit": ("What an early edit leaves live", changes.edit),

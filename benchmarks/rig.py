@@ -75,7 +75,14 @@ class Stopwatch:
         self._socket = socket.create_connection(("127.0.0.1", port))
         self._parser = httptools.HttpResponseParser(self)
         self._complete = False
+        self._started = self._first = 0.0
         self.body = b""
+
+    def first_part(self, path: str, body: object) -> float:
+        """Seconds until the body begins. All of it is read."""
+        self.post(path, body)
+        self._socket.close()
+        return self._first - self._started
 
     def post(self, path: str, body: object) -> float:
         content = json.dumps(body).encode()
@@ -84,17 +91,19 @@ class Stopwatch:
             f"Content-Length: {len(content)}\r\n\r\n"
         )
         self._complete, self.body = False, b""
-        started = time.perf_counter()
+        self._started = time.perf_counter()
         self._socket.sendall(head.encode() + content)
         while not self._complete:
             data = self._socket.recv(2**20)
-            assert data, "the server closed the connection"
+            if not data:  # Which is how the scripted model ends a stream.
+                break
             self._parser.feed_data(data)
-        seconds = time.perf_counter() - started
+        seconds = time.perf_counter() - self._started
         assert self._parser.get_status_code() == 200, self.body
         return seconds
 
     def on_body(self, body: bytes) -> None:
+        self._first = self._first if self.body else time.perf_counter()
         self.body += body
 
     def on_message_complete(self) -> None:

@@ -79,7 +79,9 @@ class Turn:
         story, name, card = self.chat.story, self._names[0], self._history.card
         speaker = await self._store.chats.speaker(story, [name])
         now = speaker.character.persona if speaker.character else ""
-        persona = (FROM_CARD + card[:LONGEST_CARD]).strip()
+        # Lore comes and goes with the scene. What has stayed longest, the card, goes first.
+        parts = sorted(card, key=lambda part: now.find(part[:100]) % (len(now) + 1))
+        persona = (FROM_CARD + "\n\n".join(parts)[:LONGEST_CARD]).strip()
         is_ours = not now or now.startswith(FROM_CARD)
         if card and is_ours and persona != now and speaker.story == self.chat.story_id:
             with suppress(Conflict):  # The name is an alias, or a group.

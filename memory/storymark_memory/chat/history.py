@@ -45,8 +45,8 @@ class Said(NamedTuple):
 @dataclass
 class History:
     character: str
-    card: str
-    """What the app's prompt says of the character."""
+    card: list[str]
+    """The parts of the app's prompt that are about the character."""
     said: list[Said]
     task: Task
     late: int
@@ -133,9 +133,8 @@ def _name(*names: str | None) -> str:
     return next(n.strip()[:200] for n in names if n and n.strip() and n.isprintable())
 
 
-def _card(prompt: list[str], character: str) -> str:
-    """Lore comes and goes with the scene, and mostly leaves the character unnamed."""
+def _card(prompt: list[str], character: str) -> list[str]:
     parts = [part for text in prompt if (part := _MAIN.sub("", text).strip())]
     parts = [part for part in parts if not _START.fullmatch(part)]
     name = fold(character)
-    return "\n\n".join([part for part in parts if name in part.casefold()] or parts)
+    return [part for part in parts if name in part.casefold()] or parts
