@@ -9,7 +9,7 @@ from storymark_backends.store.views import Branch, Proof, Spans, View
 from storymark_memory import text
 from storymark_memory.facts import MOST_FACTS, Chunk
 from storymark_memory.ranking import Found
-from storymark_memory.search import search
+from storymark_memory.search import Sought, search
 from storymark_schemas.events import Event
 from storymark_schemas.records import AnyRecord, FactRecord, Range, ReflectionRecord
 
@@ -98,7 +98,8 @@ class Reader:
         """The view's live memories that bear on the query, best first."""
         await self._catch_up()
         where = points.memories_of(self.view, self.seen, *kinds)
-        [found] = await search(self.backends.index, query, [(where, HITS)], self.last)
+        index = self.backends.index
+        [found] = await search(index, Sought(index, query), [(where, HITS)], self.last)
         return await self._memories([id for id in found.scores() if found.bears(id)])
 
     async def search(self, query: str, ranges: Sequence[Range], actors: Sequence[str]) -> Found:
@@ -106,8 +107,8 @@ class Reader:
         places = [
             (points.events_of(self.view, self.seen, within, actors), HITS) for within in ranges
         ]
-        found = Found()
-        for part in await search(self.backends.index, query, places, self.last):
+        index, found = self.backends.index, Found()
+        for part in await search(index, Sought(index, query), places, self.last):
             found |= part
         return found
 

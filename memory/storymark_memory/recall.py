@@ -2,15 +2,16 @@
 
 import asyncio
 import time
-from collections.abc import Container
+from collections.abc import Awaitable, Callable, Container
+from functools import partial
 
 from storymark_backends.backends import Backends
-from storymark_backends.index import points
-from storymark_backends.store.views import Remembered
+from storymark_backends.index import Index, points
+from storymark_backends.store.views import Opened, Remembered
 from storymark_memory import ranking
 from storymark_memory.ranking import Found
 from storymark_memory.render import render
-from storymark_memory.search import search
+from storymark_memory.search import Sought, search
 from storymark_schemas.errors import TooMany, Unavailable
 from storymark_schemas.events import Event
 from storymark_schemas.recall import Recall, RecallRequest
@@ -63,42 +64,64 @@ async def _settle(backends: Backends, story: str, names: list[str], deadline: fl
 async def _recall(
     backends: Backends, story: str, request: RecallRequest, *, demand: bool, deadline: float
 ) -> Recall:
-    patience = max(INDEX_PATIENCE, deadline - time.monotonic())
-    reply, before_scene = await remember(backends, story, request, demand=demand, patience=patience)
-    reply.prompt = render(request.character, reply, before_scene, request.max_tokens)
+    names, as_of, views = (
+        [request.character, *request.audience],
+        request.as_of,
+        backends.store.views,
+    )
+    if request.query and not request.query.isspace():
+        query = Sought(backends.index, request.query)
+        opened = await views.open(story, names, as_of)
+        patience = max(INDEX_PATIENCE, deadline - time.monotonic())
+        read = partial(views.recall, story, names, demand=demand, as_of=as_of)
+        remembered, reply = await by_search(backends.index, opened, query, read, patience)
+    else:
+        remembered = await views.recall(story, names, demand=demand, as_of=as_of)
+        reply = _reply(remembered, [], [])
+    if remembered.wake:
+        backends.waker.wake()
+    reply.prompt = render(request.character, reply, remembered.before_scene, request.max_tokens)
     return reply
 
 
-async def remember(
-    backends: Backends,
-    story: str,
-    request: RecallRequest,
-    *,
+async def by_search(
+    index: Index,
+    opened: Opened,
+    query: Sought,
+    read: Callable[[list[int], int, list[str]], Awaitable[Remembered]],
+    patience: float | None,
     without: Container[int] = (),
-    demand: bool = True,
-    patience: float = INDEX_PATIENCE,
-) -> tuple[Recall, int]:
-    """A recall with no `prompt` yet, and the position before its scene.
+) -> tuple[Remembered, Recall]:
+    """The recall has no `prompt` yet, and no quote from the positions that it can do `without`.
 
-    No search hit is spent on the positions that it can do `without`.
+    `patience` is how long to wait for the index to catch up; with None, it is taken as it is.
     """
-    names = [request.character, *request.audience]
-    quotes: list[Event] = []
-    found: list[str] = []
-    if request.query and not request.query.isspace():
-        remembered, quotes, found = await _search(
-            backends, story, names, request.query, request.as_of, without, demand, patience
-        )
-    else:
-        remembered = await backends.store.views.recall(
-            story, names, demand=demand, as_of=request.as_of
-        )
-    if remembered.wake:
-        backends.waker.wake()
+    view, branch = opened.view, opened.branch
+    places = [
+        (points.events_of(view, branch), EVENT_HITS),
+        (points.memories_of(view, branch), MEMORY_HITS),
+    ]
+    try:
+        indexed = patience is None or await index.follower.catch_up(opened, patience)
+        events, memories = await search(index, query, places, opened.position)
+        failure = index.embedder.failure
+    except Unavailable as error:  # All that needs no search is still worth having.
+        indexed, events, memories, failure = True, Found(), Found(), str(error)
 
+    scores, found = events.scores(), _best(memories)
+    hits = [hit for hit in scores if hit not in without][:HITS_WITH_NEIGHBOURS]
+    remembered = await read(hits, ranking.REACH, found)
+    remembered.pending |= not indexed
+    remembered.degraded = remembered.degraded or failure
+    ranked = ranking.rank(query.text, scores, remembered)
+    quotes = [event for _, event in ranked if event.position not in without][:QUOTES]
+    return remembered, _reply(remembered, quotes, found)
+
+
+def _reply(remembered: Remembered, quotes: list[Event], found: list[str]) -> Recall:
     rank = {id: place for place, id in enumerate(found)}
     records = sorted(remembered.records, key=lambda record: rank.get(record.id, len(rank)))
-    reply = Recall(
+    return Recall(
         prompt="",
         bookmarks=[record for record in records if isinstance(record, BookmarkRecord)],
         insights=[record for record in records if isinstance(record, InsightRecord)],
@@ -110,42 +133,6 @@ async def remember(
         pending=remembered.pending,
         degraded=remembered.degraded,
     )
-    return reply, remembered.before_scene
-
-
-async def _search(
-    backends: Backends,
-    story: str,
-    names: list[str],
-    query: str,
-    as_of: int | None,
-    without: Container[int],
-    demand: bool,
-    patience: float,
-) -> tuple[Remembered, list[Event], list[str]]:
-    opened = await backends.store.views.open(story, names, as_of)
-    view, branch = opened.view, opened.branch
-    places = [
-        (points.events_of(view, branch), EVENT_HITS),
-        (points.memories_of(view, branch), MEMORY_HITS),
-    ]
-    try:
-        indexed = await backends.index.follower.catch_up(view.family, opened.tip, patience)
-        events, memories = await search(backends.index, query, places, opened.position)
-        failure = backends.index.embedder.failure
-    except Unavailable as error:  # All that needs no search is still worth having.
-        indexed, events, memories, failure = True, Found(), Found(), str(error)
-
-    scores, found = events.scores(), _best(memories)
-    hits = [hit for hit in scores if hit not in without][:HITS_WITH_NEIGHBOURS]
-    remembered = await backends.store.views.recall(
-        story, names, hits, ranking.REACH, found, demand=demand, as_of=as_of
-    )
-    remembered.pending |= not indexed
-    remembered.degraded = remembered.degraded or failure
-    ranked = ranking.rank(query, scores, remembered)
-    quotes = [event for _, event in ranked if event.position not in without][:QUOTES]
-    return remembered, quotes, found
 
 
 def _best(memories: Found) -> list[str]:

@@ -1,5 +1,6 @@
 """Hybrid search: by words and by meaning, in one request to the index."""
 
+import asyncio
 from collections.abc import Sequence
 
 from storymark_backends.index import Index, embedder, words
@@ -13,15 +14,24 @@ QUERY_CHARACTERS = 2000
 CORPUS = 2000
 
 
+class Sought:
+    """A query. Its vector is worked out from now on, beside whatever else is to be done."""
+
+    def __init__(self, index: Index, text: str, meaning: int = QUERY_CHARACTERS) -> None:
+        """Of its last characters, `meaning` are embedded: the time grows with each."""
+        self.text = text[-QUERY_CHARACTERS:]
+        embedding = index.embedder.query(text[-meaning:])
+        self.vector = asyncio.Task(embedding, loop=asyncio.get_running_loop(), eager_start=True)
+
+
 async def search(
-    index: Index, query: str, places: Sequence[tuple[Where, int]], position: int
+    index: Index, query: Sought, places: Sequence[tuple[Where, int]], position: int
 ) -> list[Found]:
     """What each of `places` holds for the query, up to the limit that comes with it."""
-    query = query[-QUERY_CHARACTERS:]
     ways: dict[str, words.Words | list[float]] = {}
-    if (sparse := words.of_query(query)).indices:
+    if (sparse := words.of_query(query.text)).indices:
         ways["words"] = sparse
-    if vector := await index.embedder.query(query):
+    if vector := await query.vector:
         ways["meaning"] = embedder.unpack(vector)
     where = places[0][0]
     corpus = Where(where.family, where.branch, within=(position - CORPUS, position))

@@ -61,7 +61,7 @@ class BuiltIn:
         return await asyncio.to_thread(self._embed, texts)
 
     async def query(self, text: str) -> bytes | None:
-        return self._embed([text])[0] if self.can_read(text) else None
+        return (await self.documents([text]))[0] if self.can_read(text) else None
 
     async def aclose(self) -> None:
         pass

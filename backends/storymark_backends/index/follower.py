@@ -6,6 +6,7 @@ import secrets
 from storymark_backends.index import embedder, points, words
 from storymark_backends.index.adapter import Adapter, Point, Where
 from storymark_backends.store.feed import Feed, Page
+from storymark_backends.store.views import Opened
 
 # These and each family's cursor are points in the index itself, so that they are lost with it.
 WIPED = points.point_id("wiped")
@@ -19,11 +20,21 @@ class Follower:
         self._embedder = embedder
         self._epoch = ""
         self._cursors: dict[str, str] = {}
+        self._reached: dict[str, tuple[str, int]] = {}
         self._running: dict[str, asyncio.Task[None]] = {}
 
-    async def catch_up(self, family: str, tip: str, patience: float) -> bool:
-        """As `follow`, but at no cost where this process last left the family at `tip`."""
-        return self._cursors.get(family, "") == tip or await self.follow(family, patience)
+    async def catch_up(self, opened: Opened, patience: float | None) -> bool:
+        """As `follow`, but at no cost where this process last left the family at the same tip."""
+        family = opened.view.family
+        done = self._cursors.get(family, "") == opened.tip or await self.follow(family, patience)
+        if done and family in self._cursors:
+            self._reached[family] = opened.view.story, opened.position
+        return done
+
+    def is_within(self, opened: Opened, entries: int) -> bool:
+        """Whether it is known to have all of a story but its last few entries."""
+        story, position = self._reached.get(opened.view.family, ("", 0))
+        return story == opened.view.story and 0 <= opened.position - position <= entries
 
     async def follow(self, family: str, patience: float | None = None) -> bool:
         """Index all of a family. False if that outlasts `patience` seconds; it carries on."""
@@ -61,7 +72,7 @@ class Follower:
         if not (marker := await self._adapter.payload(EPOCH)):
             await self._adapter.upsert([Point(EPOCH, marker := {"epoch": secrets.token_hex(8)})])
         if marker["epoch"] != self._epoch:
-            self._epoch, self._cursors = marker["epoch"], {}
+            self._epoch, self._cursors, self._reached = marker["epoch"], {}, {}
         return self._epoch
 
     async def _follow(self, family: str) -> None:
@@ -83,6 +94,7 @@ class Follower:
             self._cursors[family] = cursor
         else:
             self._cursors.pop(family, None)
+            self._reached.pop(family, None)
         del self._running[family]
 
     async def _take_in(self, family: str, page: Page, epoch: str) -> None:

@@ -6,22 +6,20 @@ from contextlib import suppress
 from storymark_backends.backends import Backends
 from storymark_backends.store import Store
 from storymark_backends.store.chats import Change, Chat, ChatMoved, Kind, Line, New
-from storymark_memory.chat import finding
+from storymark_memory.chat import finding, recalling
 from storymark_memory.chat.finding import Whose
 from storymark_memory.chat.history import History, Said
 from storymark_memory.chat.matching import Match, pair
 from storymark_memory.chat.speech import without_thinking
-from storymark_memory.recall import remember
 from storymark_memory.render import render
 from storymark_schemas.characters import NewPersona
 from storymark_schemas.errors import Conflict, InvalidInput
 from storymark_schemas.events import NewEvent
 from storymark_schemas.fields import LONGEST_TEXT
-from storymark_schemas.recall import RecallRequest
 from storymark_schemas.stories import Fork
 
 TRIES = 3
-LONGEST_QUERY, LONGEST_CARD = 400, 4000
+LONGEST_CARD = 4000
 FROM_CARD = "From the chat app's card:\n"
 """How a persona starts that the next card may replace. An author's own is left alone."""
 
@@ -36,6 +34,7 @@ class Turn:
         self._whose, self._history = whose, history
         self._names = [history.character, *whose.audience]
         self._sent: set[str] = set()
+        self._query = recalling.sought(backends, history.said[-1].text)
         # In a story of its own everyone is in the chat. A named one may hold other people.
         present = dict.fromkeys([*self._names, *(said.actor for said in history.said)])
         self._witnesses = list(present) if whose.story else None
@@ -50,14 +49,12 @@ class Turn:
 
     async def memory(self) -> str:
         """What the character remembers that the app has not sent."""
-        story, character, query = self.chat.story, self._names[0], self._history.said[-1].text
-        asked = RecallRequest(
-            character=character, audience=self._names[1:], query=query[-LONGEST_QUERY:]
-        )
         places = {line.place for line in self.chat.lines if line.id in self._sent}
-        recall, before_scene = await remember(self._backends, story, asked, without=places)
+        recall, before_scene = await recalling.recall(
+            self._backends, self.chat.story, self._names, self._query, places
+        )
         tokens = self._backends.settings.chat_memory_tokens
-        return render(character, recall, before_scene, tokens, self._sent)
+        return render(self._names[0], recall, before_scene, tokens, self._sent)
 
     async def keep(self, answer: str) -> None:
         """Log a whole answer, unless a later request has overtaken it."""

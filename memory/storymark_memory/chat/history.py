@@ -3,12 +3,13 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from hashlib import blake2b
 from typing import Literal, NamedTuple
 
 from storymark_backends.store.chats import DIGEST
 from storymark_memory.chat.speech import without_thinking
 from storymark_schemas.chat import Message
-from storymark_schemas.fields import digest, fold
+from storymark_schemas.fields import fold
 
 MOST_SAID = 2000
 CHARACTER, PLAYER = "Assistant", "User"
@@ -39,7 +40,9 @@ class Said(NamedTuple):
     @classmethod
     def of(cls, text: str, actor: str, *, by_player: bool = False) -> Said:
         """Apps trim and rewrap what they send back, so spacing does not count."""
-        return cls(digest("".join(text.split()))[:DIGEST], by_player, actor, text.strip())
+        text = text.strip()
+        digest = blake2b(text.encode().translate(None, b" \t\r\n"), digest_size=DIGEST // 2)
+        return cls(digest.hexdigest(), by_player, actor, text)
 
 
 @dataclass
@@ -62,7 +65,8 @@ def read(messages: Sequence[Message], character: str | None, player: str | None)
         if message.role in ("system", "developer") and not message.name
     ]
     main = next(filter(None, map(_MAIN.search, prompt)), None)
-    turns = [i for i in range(start, len(messages)) if _is_turn(messages[i], texts[i])]
+    plain = [_without_nudges(text) if "[" in text else text for text in texts]
+    turns = [i for i in range(start, len(messages)) if _is_turn(messages[i], plain[i])]
     last = turns[-1] if turns else len(messages)
     nudges = [found for text in texts[last:] for found in _NUDGE.finditer(text)]
     asked = {name: value for found in nudges for name, value in found.groupdict().items() if value}
@@ -71,7 +75,7 @@ def read(messages: Sequence[Message], character: str | None, player: str | None)
     player = player or _name(main and main[2], PLAYER)
 
     cast = [character, player, *members]
-    said = [_said(messages[i], texts[i], cast) for i in turns[-MOST_SAID:]]
+    said = [_said(messages[i], plain[i], cast) for i in turns[-MOST_SAID:]]
     said = [line for line in said if line.text]
     if len(said) > 1 and said[-2].by_player and _is_note(said[-1]):
         said.pop()
@@ -104,23 +108,22 @@ def _start(messages: Sequence[Message], texts: list[str]) -> tuple[int, list[str
 def _is_turn(message: Message, text: str) -> bool:
     if message.role not in _ROLES or (message.name or "").startswith("example_"):
         return False
-    return bool(_without_nudges(text).strip())
+    return bool(text) and not text.isspace()
 
 
 def _without_nudges(text: str) -> str:
     """Prompt post-processing gives them the user's role, or joins them to the user's line."""
-    return _NUDGE.sub("", _START.sub("", text)) if "[" in text else text
+    return _NUDGE.sub("", _START.sub("", text))
 
 
 def _said(message: Message, text: str, cast: list[str]) -> Said:
     by_player = message.role == "user"
-    text = _without_nudges(text) if by_player else without_thinking(text)
-    actor = _name(message.name, cast[by_player])
+    text = text if by_player else without_thinking(text)
+    actor = _name(message.name, cast[by_player]) if message.name else cast[by_player]
     # Only the app labels speakers. A player cannot speak as a character by typing their name.
-    for name in [actor] if by_player else [actor, cast[0], *cast[2:]]:
-        if text.startswith(f"{name}: "):
-            actor, text = name, text[len(name) + 2 :]
-            break
+    label, _, rest = text.partition(": ")
+    if rest and (label == actor or (label in cast[2:] and not by_player)):
+        actor, text = label, rest
     return Said.of(text, actor, by_player=by_player)
 
 

@@ -10,15 +10,15 @@ from storymark_backends.store.chats import Speaker
 from storymark_backends.store.log import no_such_story
 from storymark_backends.store.rows import new_id
 from storymark_memory import prompts, text
+from storymark_memory.chat import recalling
 from storymark_memory.chat.speech import own_words
-from storymark_memory.recall import remember
 from storymark_memory.render import render
+from storymark_memory.search import Sought
 from storymark_schemas.characters import Character
 from storymark_schemas.chat import Delta, Replied, ReplyRequest
 from storymark_schemas.errors import Conflict, TooMany, Unavailable
 from storymark_schemas.events import Event, NewEvent
 from storymark_schemas.fields import LONGEST_TEXT, fold
-from storymark_schemas.recall import RecallRequest
 
 SCENE_SHARE = 2
 """The scene may take this many times the tokens of the memory, and so may the persona."""
@@ -37,6 +37,7 @@ async def reply(
     if speaker.capped:
         raise TooMany(speaker.capped)
 
+    query = recalling.sought(backends, request.text or (speaker.last.text if speaker.last else ""))
     async with model.going_first():
         if request.text:
             line = NewEvent(
@@ -51,7 +52,7 @@ async def reply(
         if not speaker.story:
             raise no_such_story(story)
         character = speaker.character or Character(name=request.character)
-        messages, others = await _prompt(backends, story, request, character, speaker)
+        messages, others = await _prompt(backends, story, request, character, query)
 
         written = shown = ""
         async with aclosing(model.speak(messages, speaker.story)) as speech:
@@ -90,12 +91,11 @@ def _witnesses(request: ReplyRequest, otherwise: list[str] | None) -> list[str] 
 
 
 async def _prompt(
-    backends: Backends, story: str, request: ReplyRequest, character: Character, speaker: Speaker
+    backends: Backends, story: str, request: ReplyRequest, character: Character, query: Sought
 ) -> tuple[list[dict[str, str]], set[str]]:
     """The messages, and the names of the others who speak in them."""
-    tokens, query = backends.settings.chat_memory_tokens, speaker.last and speaker.last.text
-    asked = RecallRequest(character=request.character, audience=request.audience, query=query)
-    recall, before_scene = await remember(backends, story, asked)
+    tokens, names = backends.settings.chat_memory_tokens, [request.character, *request.audience]
+    recall, before_scene = await recalling.recall(backends, story, names, query)
     for event in recall.recent:
         event.text = text.clip(event.text, SCENE_SHARE * tokens)
     scene = text.take_last(recall.recent, SCENE_SHARE * tokens)
