@@ -5,6 +5,7 @@ from urllib.parse import quote
 import httpx
 import pytest
 
+from storymark_backends.store.inspection import SPAN
 from storymark_memory.inspecting import MOST_PAGES, MOST_STRETCHES, PAGE, REACH
 from tests.support import filler, markers, script
 
@@ -81,8 +82,8 @@ def test_the_timeline_is_a_window_with_no_gaps(story, read):
 
 def test_the_timeline_gives_up_on_a_long_gap_and_says_where_to_go_on(story, read):
     story.say("Before.")
-    for batch in range(3):
-        story.pin([{"text": f"Lore {batch} {n}."} for n in range(2 * MOST_STRETCHES * 20)])
+    for batch in range(MOST_STRETCHES + 2):
+        story.pin([{"text": f"Lore {batch} {n}."} for n in range(SPAN)])
     story.say("After.")
     window = read("timeline")
     assert lines(window) == [("After.", True)]

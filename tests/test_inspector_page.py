@@ -232,6 +232,12 @@ def test_a_chat_shows_its_reply_or_why_there_is_none(ui, url, inn, model):
     expect(ui.events.last).to_contain_text("Nothing new.")
     expect(ui.event("And now?")).to_have_count(1)
 
+    broken = 'event: delta\ndata: {"text": "Half"}\n\nevent: error\ndata: {"detail": "Gone."}\n\n'
+    ui.page.route("**/reply", lambda route: route.fulfill(body=broken))
+    ui.press("Send")
+    expect(ui.panel().get_by_role("alert")).to_have_text("Gone.")
+    expect(ui.page.locator(".bubble", has_text="Half")).to_have_count(0)
+
 
 def test_a_step_that_was_set_aside_is_shown_and_retried(ui, url, story, model):
     model.script = script(Facts="This is not JSON.")

@@ -25,7 +25,7 @@ MOST_CITED = 100
 
 # Retractions and old versions can lie between what is shown in any number. A read gives up after
 # so many scripts, and says where to go on.
-MOST_STRETCHES = 20
+MOST_STRETCHES = 30
 MOST_PAGES = 6
 
 _CURSOR = re.compile(rf"({'|'.join(KINDS)})\.([\w-]+)", re.ASCII)
@@ -107,7 +107,7 @@ async def trace(
         facts = await inspection.memories(view, memory.facts, as_of)
         found.facts = [fact for fact in facts if isinstance(fact, FactRecord)]
     if isinstance(memory, BookmarkRecord):
-        listed = await inspection.versions(view, id, 2 * PAGE, after, as_of)
+        listed = await inspection.versions(view, id, PAGE, after, as_of)
         found.versions = [v for v in listed.records if isinstance(v, BookmarkRecord)]
         found.next = listed.next
     cites = dict.fromkeys(cite for cited in (memory, *found.facts) for cite in cited.cites)

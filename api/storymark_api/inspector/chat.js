@@ -16,7 +16,7 @@ export function chatTab(story, { character, audience }) {
     "form.ask.now-only",
     { onsubmit },
     field("As", "actor", audience[0] ?? "Player", { required: true }),
-    field("Say", "text", "", { placeholder: "Empty, to let them speak first" }),
+    field("Say", "text", "", { placeholder: "Your line, or none" }),
     send,
   );
   const past = h("p.hint.past-only", {}, "This is the past. Fork the story to chat on from here.");

@@ -45,14 +45,12 @@ function drawPanel(panel, mine, data) {
   const current = Object.hasOwn(TABS, view.tab) ? view.tab : "memory";
   const { behind, pending } = glance;
   const shown = [view.character, view.audience, current, behind, pending, data.characters];
-  draw(panel.head, [shown, data.sides.length, data.status.degraded], () =>
-    head(mine, current, data),
-  );
+  draw(panel.head, [shown, data.sides.length], () => head(mine, current, data));
   for (const [name, tab] of Object.entries(panel.tabs)) tab.element.hidden = name !== current;
   panel.tabs[current].update(mine, data);
 }
 
-function head({ side, view, glance }, current, { characters, sides, status }) {
+function head({ side, view, glance }, current, { characters, sides }) {
   const { character, audience } = view;
   const known = characters.find(({ name }) => name.toLowerCase() === character.toLowerCase());
   const tab = ([name, [label]]) =>
@@ -81,18 +79,15 @@ function head({ side, view, glance }, current, { characters, sides, status }) {
         button("Compare", () => pickCharacter(1, characters), { kind: "plain" }),
     ),
     h("p.persona", { title: known?.persona }, known?.persona),
-    h("nav", {}, Object.entries(TABS).map(tab), lag(view, glance, status.degraded)),
+    h("nav", {}, Object.entries(TABS).map(tab), lag(view, glance)),
   ];
 }
 
-function lag(view, { behind, pending }, degraded) {
-  if (pending && !degraded) return h("span.lag.working", {}, "Remembering…");
-  if (!behind) return h("span.lag", {}, "Up to date");
+/** Work that is pending may be only the story's embedding, so it does not hide the button. */
+function lag(view, { behind, pending }) {
+  const working = pending && h("i.working", { title: "A pass or indexing is due or running" });
+  if (!behind) return h("span.lag", {}, working, pending ? "Working" : "Up to date");
   const title = "Recall once, which buys one pass of the model. Looking alone costs nothing.";
-  return h(
-    "span.lag",
-    {},
-    `${number(behind)} behind`,
-    button("Catch up", () => catchUp(view), { kind: "primary.now-only", title }),
-  );
+  const action = button("Catch up", () => catchUp(view), { kind: "primary.now-only", title });
+  return h("span.lag", {}, working, `${number(behind)} behind`, action);
 }

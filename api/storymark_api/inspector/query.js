@@ -9,7 +9,7 @@ export function queryTab(story, { character, audience }) {
   const form = h(
     "form.ask",
     { onsubmit },
-    field("Query", "query", "", { placeholder: "What is being talked about?" }),
+    field("Query", "query", "", { placeholder: "A question or topic" }),
     field("Tokens", "max_tokens", 1500, { type: "number", min: 1, max: 1e6, required: true }),
     h("button.primary", {}, "Recall"),
   );
@@ -33,7 +33,9 @@ export function queryTab(story, { character, audience }) {
     const reply = await call("POST", path(story, "recall"), body).catch(({ message }) => ({
       message,
     }));
-    if (now === asked) draw(result, reply, () => prompt(reply));
+    if (now !== asked) return;
+    draw(result, reply, () => prompt(reply));
+    if (reply.message || reply.pending) asked = null;
   }
   return { element: h("div.scroller", {}, form, result), update };
 }

@@ -13,7 +13,7 @@ from storymark_schemas.fields import fold
 from storymark_schemas.inspector import CharacterSummary, TimelineEvent
 from storymark_schemas.records import AnyRecord
 
-SPAN = 80
+SPAN = 40
 
 
 class Stretch(BaseModel):

@@ -3,7 +3,7 @@
 -- Some characters of {story}, as folded names: the latest to be given a persona or a bookmark, the
 -- latest to have memory, and those among the {mentioned} names. No key lists them all.
 
-local LATEST, MOST = 40, 60
+local LATEST, MOST = 25, 60
 
 local story = open_story(args.story)
 if not story.exists then return 'null' end
