@@ -2,12 +2,13 @@ import argparse
 import sys
 from pathlib import Path
 
-from benchmarks import changes, chat, cost, load, quality, sizing, speed
+from benchmarks import changes, chat, cost, inspector, load, quality, sizing, speed
 
 BENCHMARKS = {
     "append": ("Append, in batches of 100", speed.append),
     "recall": ("Recall over HTTP", speed.recall),
     "chat": ("Time to the first token", chat.chat),
+    "inspector": ("The inspector on 100,000 events", inspector.inspector),
     "forks": ("Forks, erasing, moving and deleting", changes.forks),
     "history": ("Recall after many forks or rerolls", changes.history),
     "edit": ("What an early edit leaves live", changes.edit),

@@ -110,8 +110,9 @@ async def _embedder(settings: Settings) -> Verdict:
 async def _model(settings: Settings) -> Verdict:
     if not settings.model:
         return "note", NO_MODEL
-    if settings.model == LOCAL:
+    if settings.needs_local:
         local_model.check_installed()
+    if settings.model == LOCAL:
         return "ok", f"Local: {settings.local_model}, fetched when a worker first starts."
 
     async def ignore(spend: Spend, seconds: float) -> None:

@@ -21,6 +21,10 @@ ROUTES = [(method, path) for path, methods in SPEC["paths"].items() for method i
 READS = {
     ("post", "/recall"),
     ("get", "/characters/{name}/memory"),
+    ("get", "/characters/{name}/glance"),
+    ("get", "/characters/{name}/trace"),
+    ("get", "/characters"),
+    ("get", "/timeline"),
     ("get", "/events"),
     ("get", "/pins"),
     ("get", ""),

@@ -164,3 +164,10 @@ def test_a_chat_counts_against_the_overall_cap_alone(app):
     ask(app, system("word " * 60_000), user("Hi."))
     until(lambda: app.client.health().tokens_today - before > 70_000)
     assert app.story.status().tokens_today < 70_000
+
+
+def test_a_server_that_is_pointed_at_a_proxy_is_told_so(deploy, url):
+    with deploy(base_url=f"{url}/v1") as story:
+        story.say("Rain.")
+        story.recall("Mira")
+        until(lambda: "set to call itself" in (story.recall("Mira").degraded or ""))

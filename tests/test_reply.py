@@ -7,11 +7,14 @@ from concurrent.futures import ThreadPoolExecutor
 
 import httpx
 import pytest
+from typer.testing import CliRunner
 
 from benchmarks.scripted import Raw, scripted_model, streamed
-from storymark import AsyncClient, Conflict, InvalidInput, NotFound, TooMany, Unavailable
+from storymark import AsyncClient, Client, Conflict, InvalidInput, NotFound, TooMany, Unavailable
+from storymark.cli import app
+from storymark.launcher.background import background
 from tests.chat_app import last_chat
-from tests.support import calls, echo, filler, markers, script, until
+from tests.support import Story, calls, echo, filler, markers, script, settings_for, until
 
 
 def texts(story):
@@ -217,3 +220,26 @@ def test_on_a_shared_model_a_reply_goes_before_any_pass(deploy, own_model, empty
         passing.set()
         assert story.settled("Mira").facts
         assert story.status().views[0].failures == 0
+
+
+def test_chat_in_a_terminal(story, url):
+    words = ["chat", story.name, "Mira", "--as", "Jory", "--private", "--url", url]
+    done = CliRunner().invoke(app, words, input="A zqword.\n\nAgain.\n")
+    assert done.stdout == "Mira: I recall zqword.\n" * 2
+    assert [event.actor for event in story.events()] == ["Jory", "Mira"] * 2
+    assert story.recall("Hale").prompt == ""
+
+
+@pytest.mark.heavy
+@pytest.mark.timeout(900)
+def test_on_the_local_model_one_who_was_told_knows_and_another_does_not(tmp_path):
+    settings = settings_for(tmp_path)
+    settings.model_fields_set.clear()
+    with background(settings.with_model("local")) as server, Client(server.url) as client:
+        story = Story(client, "inn")
+        story.reply("Mira", "The password for the cellar is marigold.", actor="Jory", witnesses=[])
+        story.extend(filler(15))
+        asked = {"text": "What is the password for the cellar?", "actor": "Jory", "witnesses": []}
+        assert "marigold" not in str(story.recall("Mira").recent)
+        assert "marigold" in story.reply("Mira", **asked).text.lower()
+        assert "marigold" not in story.reply("Hale", **asked).text.lower()

@@ -9,6 +9,8 @@ from storymark_schemas.fields import Name, Request, Text
 from storymark_schemas.recall import Audience
 
 MOST_MESSAGES = 20_000
+VIA = "1.1 storymark"
+"""In the `Via` header of each call to a model, so that the proxy can tell a call of our own."""
 
 
 class ReplyRequest(Request):

@@ -18,6 +18,7 @@ def serve(file: str, port: int, key: str) -> None:
     params.ui = False
     params.n_ctx = CONTEXT_TOKENS
     params.n_parallel = 1
+    params.n_batch = params.n_ubatch = 64  # A hang-up is noticed between batches.
     # Each kind of prompt opens with its own examples; keeping those read saves seconds a call.
     params.cache_ram_mib = 2048
     params.cpuparams.n_threads = params.cpuparams_batch.n_threads = min(os.cpu_count() or 1, 8)

@@ -18,7 +18,7 @@ from storymark_backends.backends import Backends
 from storymark_memory.chat import history
 from storymark_memory.chat.finding import Whose
 from storymark_memory.chat.following import Turn
-from storymark_schemas.chat import ChatRequest
+from storymark_schemas.chat import VIA, ChatRequest
 from storymark_schemas.errors import InvalidInput, StorymarkError, TooMany
 from storymark_schemas.fields import Name, StoryName
 
@@ -61,7 +61,7 @@ _HEADERS = [
 @router.get("/v1/models", openapi_extra=needs("chat"))
 async def models(request: Request) -> Response:
     """Those that the chat model's server lists."""
-    backends = backends_of(request)
+    backends = _unless_looped(request)
     async with backends.chat.models() as answer:
         body = b"".join([part async for part in _parts(backends, answer)])
     return Response(body, answer.response.status_code, _head(answer).headers)
@@ -78,7 +78,7 @@ async def chat_completions(request: Request, body: ChatRequest) -> Response:
         headers = Headers.model_validate(dict(request.headers))
     except ValidationError as error:
         raise InvalidInput.of(error.errors()) from None
-    backends, key = backends_of(request), key_of(request)
+    backends, key = _unless_looped(request), key_of(request)
     if headers.story:
         check_reach(key, headers.story)
     audience = [headers.audience] if headers.audience else []
@@ -86,6 +86,15 @@ async def chat_completions(request: Request, body: ChatRequest) -> Response:
     sent = {**await request.json(), "model": body.model or backends.chat.name}
     found = history.read(body.messages, headers.character, headers.audience)
     return Attended(_answer(backends, whose, found, sent))
+
+
+def _unless_looped(request: Request) -> Backends:
+    if request.headers.get("via") == VIA:
+        raise InvalidInput(
+            "Storymark is set to call itself. In its own settings, OPENAI_BASE_URL must be the "
+            "model's address; only the chat app takes the proxy's."
+        )
+    return backends_of(request)
 
 
 async def _answer(

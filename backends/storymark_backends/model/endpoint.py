@@ -13,6 +13,7 @@ import openai
 import orjson
 from pydantic import SecretStr
 
+from storymark_schemas.chat import VIA
 from storymark_schemas.errors import (
     Faltered,
     ModelUnavailable,
@@ -62,7 +63,7 @@ class Endpoint:
         url = url or OPENAI
         # A proxy from the environment must not be handed stories that are meant for this machine.
         is_here = urlsplit(url).hostname in ("127.0.0.1", "localhost", "::1")
-        self._http = openai.DefaultAsyncHttpxClient(trust_env=not is_here)
+        self._http = openai.DefaultAsyncHttpxClient(trust_env=not is_here, headers={"Via": VIA})
         self._client = openai.AsyncOpenAI(
             http_client=self._http,
             api_key=self._key or "none",  # Servers on one's own machine want no key.
