@@ -19,7 +19,8 @@ local parts, top = {story.lineage:sub(1, (first - 1) * SEGMENT)}, nil
 for i = first, story.depth do
   local holder = segment(story, i)
   if i == first or holder.records > top.records then
-    parts[#parts + 1], top = holder.id .. pad(at) .. pad(holder.records), holder
+    local earliest = holder == story and pad(story.earliest) or written(story, i, 3)
+    parts[#parts + 1], top = holder.id .. pad(at) .. pad(holder.records) .. earliest, holder
   end
 end
 local lineage = table.concat(parts)
@@ -27,7 +28,7 @@ if #lineage / SEGMENT > args.most_nested then return '{"deep":true}' end
 
 local fork = story_by_id(args.into.new_id)
 call('HSET', fork.key, 'head', at, 'records', top.records, 'lineage', lineage, 'family',
-  story.family.id)
+  story.family.id, 'earliest', at + 1)
 give_name(fork, args.into)
 call('ZADD', kept(top, ':forks:head'), at, fork.id)
 call('ZADD', kept(top, ':forks:records'), top.records, fork.id)

@@ -2,7 +2,7 @@
 -- Which ranges of a view have been read for facts (`chunk`) and for insights (`reflection`). This
 -- is a cache over the live records of those two kinds, so that a pass need not list them.
 
-local SURVEY_BATCH = 50
+local SURVEY_BATCH = 25
 local COVERING = {chunk = true, reflection = true}
 
 local function with_range(ranges, first, last, present)
@@ -50,7 +50,7 @@ local function survey(view)
       for i, json in ipairs(records) do records[i] = cjson.decode(json) end
       cover(view, records, true)
       call('HSET', view.key, kind .. '_at', items[#items].member)
-      spend(8 * #items + view.story.depth)
+      spend(10 * #items + view.story.depth)
     end
   end
   call('HSET', kept(view.story, view.scope), 'surveyed', 1)

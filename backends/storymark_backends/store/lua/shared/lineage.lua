@@ -1,9 +1,10 @@
 -- include keys
 -- A story is a chain of segments: its ancestors, each cut at a position and a record number, and
--- then itself. Positions and numbers run on from one to the next, so each has one owner.
+-- then itself. Positions and numbers run on from one to the next, so each has one owner. An
+-- ancestor also says the earliest date of anything in it, so that a read of the past can skip it.
 
 local ID, DIGITS = 16, 10
-local SEGMENT = ID + 2 * DIGITS
+local SEGMENT = ID + 3 * DIGITS
 
 local function pad(number)
   return string.format('%010d', number)
@@ -11,7 +12,8 @@ end
 
 local function story_by_id(id)
   local key = ROOT .. 'story:' .. id
-  local fields = call('HMGET', key, 'head', 'records', 'lineage', 'family', 'name', 'noted', 'cast')
+  local fields =
+    call('HMGET', key, 'head', 'records', 'lineage', 'family', 'name', 'noted', 'cast', 'earliest')
   local family_key = ROOT .. 'family:' .. (fields[4] or id)
   local family = call('HMGET', family_key, 'erasures', 'revised', 'pinned', 'forked', 'embedder')
   return {
@@ -25,6 +27,7 @@ local function story_by_id(id)
     name = fields[5],
     noted = tonumber(fields[6]) or 0,
     cast = tonumber(fields[7]) or 0,
+    earliest = tonumber(fields[8]) or 0,
     segments = {},
     family = {
       id = fields[4] or id,
@@ -43,24 +46,37 @@ local function story_by_name(name)
   return story_by_id(call('HGET', ROOT .. 'stories', name) or '')
 end
 
+-- One of an ancestor's numbers, as it is written: 1 is its head, 2 its records, 3 its earliest.
+local function written(story, i, which)
+  local stop = (i - 1) * SEGMENT + ID + which * DIGITS
+  return story.lineage:sub(stop - DIGITS + 1, stop)
+end
+
 -- From here on, `story` reads as it did at `position`.
 local function look_back(story, position)
   story.head, story.past, story.segments, story.versions = position, true, {}, nil
+  story.too_late = {}
+  for i = 1, story.depth - 1 do story.too_late[i] = tonumber(written(story, i, 3)) > position end
 end
 
 local function segment(story, i)
   if i == story.depth then return story end
   if not story.segments[i] then
-    local lineage, at = story.lineage, (i - 1) * SEGMENT
-    local id = lineage:sub(at + 1, at + ID)
+    local id = story.lineage:sub((i - 1) * SEGMENT + 1, (i - 1) * SEGMENT + ID)
     story.segments[i] = {
       id = id,
       key = ROOT .. 'story:' .. id,
-      head = math.min(story.head, tonumber(lineage:sub(at + ID + 1, at + ID + DIGITS))),
-      records = tonumber(lineage:sub(at + ID + DIGITS + 1, at + SEGMENT)),
+      head = math.min(story.head, tonumber(written(story, i, 1))),
+      records = tonumber(written(story, i, 2)),
     }
   end
   return story.segments[i]
+end
+
+-- Its parent, if that has all its other ancestors and no more: what holds of those then carries over.
+local function like_parent(story)
+  local parent = story.depth > 2 and segment(story, story.depth - 1)
+  return parent and call('HSTRLEN', parent.key, 'lineage') == #story.lineage - SEGMENT and parent
 end
 
 -- The segment that the story `id` is of this one, or nil if it is on another branch.
@@ -125,10 +141,11 @@ local EXACT_CUTS = 4
 local function branch_of(story)
   if not (story.past or story.family.revised or story.family.forked) then return 'null' end
   local ids, worst, below = {}, {}, 0
-  for i = 1, story.depth do ids[i] = segment(story, i).id end
+  for at = 1, #story.lineage, SEGMENT do ids[#ids + 1] = story.lineage:sub(at, at + ID - 1) end
+  ids[story.depth] = story.id
   for i, size in ipairs(call('HMGET', story.family.key, unpack(ids))) do
-    local holder = segment(story, i)
-    local reach = holder.head + holder.records
+    local reach = i == story.depth and story.head + story.records
+      or math.min(story.head, written(story, i, 1)) + written(story, i, 2)
     local unseen, at = (size or 0) - (reach - below), #worst + 1
     while at > 1 and worst[at - 1].unseen < unseen do at = at - 1 end
     if unseen > 0 and at <= EXACT_CUTS then

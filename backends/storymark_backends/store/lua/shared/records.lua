@@ -37,7 +37,8 @@ local function write_record(view, record, body, replaces)
   call('HSET', kept(story, ':records'), record.number, string.format(
     '{"number":%d,"view":"%s","date":%d,"replaces":%s,%s',
     record.number, view.id, record.date, replaces or 'null', body:sub(2)))
-  call('HSET', story.key, 'records', story.records)
+  story.earliest = math.min(story.earliest, record.date)
+  call('HSET', story.key, 'records', story.records, 'earliest', story.earliest)
   for _, filing in ipairs(filings(record)) do put(story, unpack(filing)) end
   call('HDEL', story.key .. ':live' .. view.scope, record.id)
 end

@@ -12,7 +12,9 @@ local PAST_SECONDS = 60
 local function parse(member, group)
   local at = #group
   local place = tonumber(member:sub(at + 1, at + DIGITS))
-  if #member == at + DIGITS then return {member = member, place = place, date = place} end
+  if #member == at + DIGITS then
+    return {member = member, place = place, date = place, live = true}
+  end
   return {
     member = member,
     place = place,
@@ -26,11 +28,20 @@ end
 local function inherited(story, name, work_out)
   local value = call('HGET', story.key .. ':holders', name)
   if not value then
-    value = work_out()
+    local cost
+    value, cost = work_out()
     call('HSET', kept(story, ':holders'), name, value)
-    spend(story.depth * 2)
+    spend(cost or story.depth * 2)
   end
   return value
+end
+
+-- What its parent knows under each of these names, as flags for all ancestors but that parent.
+local function from_parent(story, names)
+  local parent = like_parent(story)
+  local found = parent and call('HMGET', parent.key .. ':holders', unpack(names)) or {}
+  for i, flags in ipairs(found) do found[i] = flags and flags:sub(1, -2) end
+  return found
 end
 
 -- One character for each segment: '1' if it may have members in `set`.
@@ -38,9 +49,11 @@ local function holders(story, set)
   if story.depth == 1 then return '1' end
   story.holders = story.holders or {}
   story.holders[set] = story.holders[set] or inherited(story, set, function()
-    local flags = {}
-    for i = 1, story.depth - 1 do flags[i] = call('EXISTS', segment(story, i).key .. set) end
-    return table.concat(flags) .. '1'
+    local flags = {from_parent(story, {set})[1] or ''}
+    for i = #flags[1] + 1, story.depth - 1 do
+      flags[#flags + 1] = call('EXISTS', segment(story, i).key .. set)
+    end
+    return table.concat(flags) .. '1', 2 * #flags
   end)
   return story.holders[set]
 end
@@ -58,20 +71,32 @@ local function holders_of_groups(story, set, ids)
     found[ids[i]] = flags
     if not flags then missing[#missing + 1] = '#' .. ids[i] end
   end
+  if #missing == 0 then return found end
+  local unknown, parent = {}, segment(story, story.depth - 1)
+  local function note(name, flags)
+    found[name:sub(2)] = flags .. '1'
+    call('HSET', kept(story, ':holders'), set .. name:sub(2), flags .. '1')
+  end
+  for j, name in ipairs(missing) do names[j] = set .. name:sub(2) end
+  local known = from_parent(story, {unpack(names, 1, #missing)})
+  for j, has in ipairs(call('ZMSCORE', parent.key .. set, unpack(missing))) do
+    if known[j] then
+      note(missing[j], known[j] .. (has and '1' or '0'))
+    else
+      unknown[#unknown + 1] = missing[j]
+    end
+  end
   local at_once = math.ceil(4 * WORK_BOUND / story.depth)
-  for start = 1, #missing, at_once do
-    local part, rows = {unpack(missing, start, math.min(start + at_once - 1, #missing))}, {}
+  for start = 1, #unknown, at_once do
+    local part, rows = {unpack(unknown, start, math.min(start + at_once - 1, #unknown))}, {}
     for j = 1, #part do rows[j] = {} end
     for i = 1, story.depth - 1 do
-      local has = possible:sub(i, i) == '1'
+      local has = possible:byte(i) == 49
         and call('ZMSCORE', segment(story, i).key .. set, unpack(part)) or {}
       for j = 1, #part do rows[j][i] = has[j] and '1' or '0' end
     end
-    for j, name in ipairs(part) do
-      found[name:sub(2)] = table.concat(rows[j]) .. '1'
-      call('HSET', kept(story, ':holders'), set .. name:sub(2), found[name:sub(2)])
-    end
-    spend(story.depth * #part / 4)
+    for j, name in ipairs(part) do note(name, table.concat(rows[j])) end
+    spend(story.depth * (2 + #part / 4))
   end
   return found
 end
@@ -141,7 +166,8 @@ local function scan_segment(story, holder, set, query, found)
   local from = '(' .. (query.before or group .. pad(last + 1))
   local to = '[' .. group .. pad(query.first or 0)
   if forward then from, to = to, from end
-  local wanted, size, run = query.limit, query.limit, nil
+  local wanted = query.limit - (query.appended and #found or 0)
+  local size, run = wanted, nil
   while true do
     local members = call(forward and 'ZRANGEBYLEX' or 'ZREVRANGEBYLEX', key, from, to,
       'LIMIT', '0', size)
@@ -207,18 +233,22 @@ local function scan(story, set, query)
   local flags = query.holders or holders(story, set)
   local low = query.first and owner(story, 'head', query.first) or 1
   local high = query.appended and query.last and owner(story, 'head', query.last) or story.depth
-  local start, stop, step = high, low, -1
+  local start, stop, step, unsorted = high, low, -1, false
   if query.forward then start, stop, step = low, high, 1 end
   for i = start, stop, step do
-    if flags:byte(i) == 49 then
+    if flags:byte(i) == 49 and not (story.past and story.too_late[i]) then
+      if unsorted and #found >= query.limit then
+        keep_first(found, query.limit, query.forward)
+        unsorted = false
+      end
       local holder, full = segment(story, i), found[query.limit]
       if full and (query.appended or not query.forward and full.place > holder.head) then break end
       local count = #found
       scan_segment(story, holder, set, query, found)
-      if count > 0 and #found > count then keep_first(found, query.limit, query.forward) end
+      unsorted = unsorted or not query.appended and count > 0 and #found > count
     end
   end
-  return found
+  return unsorted and keep_first(found, query.limit, query.forward) or found
 end
 
 -- How many members an `appended` set has from the place `first` on.

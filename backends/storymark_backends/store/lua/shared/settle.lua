@@ -231,6 +231,11 @@ local function settled_view(story, names)
   local view = with_cursors(view_of(story, names))
   local erasures = story.family.erasures
   local done = view.cursors.ancestors_erased == erasures and view.cursors.ancestors or 0
+  local parent = done == 0 and like_parent(story)
+  if parent then
+    local its = call('HMGET', parent.key .. view.scope, 'ancestors', 'ancestors_erased')
+    done = tonumber(its[2]) == erasures and tonumber(its[1]) or 0
+  end
   for i = done + 1, story.depth - 1 do
     local ancestor = segment(story, i)
     catch_up(with_cursors(view_of(story_by_id(ancestor.id), names)), ancestor.head)

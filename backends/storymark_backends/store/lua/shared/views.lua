@@ -19,10 +19,10 @@ local function positions(view, first, last, limit, from_end)
     if story.family.revised and may_have(story, added) then sets[added] = false end
     view.sets, view.judge = sets, judge_events(view)
   end
-  local found = {}
+  local found
   for set, appended in pairs(view.sets) do
-    local query = {first = first, last = last, limit = limit, forward = not from_end}
-    query.judge, query.appended, query.judged_for = view.judge, appended, appended and view.id
+    local query = {first = first, last = last, limit = limit, forward = not from_end,
+      judge = view.judge, appended = appended, judged_for = appended and view.id}
     -- An event that edits took out and brought back has a member for each time.
     local places, items
     repeat
@@ -31,9 +31,9 @@ local function positions(view, first, last, limit, from_end)
       local enough = #places >= limit or #items < query.limit
       query.limit = query.limit * 2
     until enough
-    append_all(found, places)
+    found = found and distinct(append_all(found, places)) or places
   end
-  found = distinct(found)
+  found = found or {}
   table.sort(found)
   if #found <= limit then return found end
   local skip = from_end and #found - limit or 0
