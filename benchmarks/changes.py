@@ -1,21 +1,18 @@
-"""Stories that change: forks, rerolls, edits and erasures. And how long any script holds Redis."""
+"""Stories that change: forks, rerolls, edits and erasures."""
 
 import tempfile
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from statistics import median
 from typing import Any
 
-import redis
-
 from benchmarks.data import storyline, table_talk
 from benchmarks.rig import WAIT, Rig, Stopwatch, rig
+from benchmarks.slow_log import longest_script
 from benchmarks.speed import BATCH, lines_of, new_queries, until_quiet
 from benchmarks.stand_in import StandIn
-from storymark_backends.store.connection import script_names
 from storymark_schemas.events import NewEvent
 
 NESTED, REROLLS = 200, 10_000
@@ -25,7 +22,7 @@ ASK = {"character": "Laura"}
 
 def forks(data: Path) -> Iterator[str]:
     talk = table_talk(data)
-    with rig() as it, tempfile.TemporaryDirectory() as folder, _longest_script(it) as longest:
+    with rig() as it, tempfile.TemporaryDirectory() as folder, longest_script(it) as longest:
         sizes, watch, client = (100, 100_000), Stopwatch(it.port), it.client
         for size in sizes:
             it.extend(f"s{size}", lines_of(talk, size), BATCH)
@@ -59,7 +56,7 @@ def history(data: Path) -> Iterator[str]:
     talk = table_talk(data)
     lines, queries = lines_of(talk, 2000), new_queries(talk)
     turns = [lines[n : n + 5] for n in range(1000, 2000, 1000 // NESTED)]
-    with rig(StandIn()) as it, _longest_script(it) as longest:
+    with rig(StandIn()) as it, longest_script(it) as longest:
         client, firsts = it.client, []
 
         def take(story: str, turn: list[NewEvent]) -> None:
@@ -105,7 +102,7 @@ def history(data: Path) -> Iterator[str]:
 
 
 def edit(data: Path) -> Iterator[str]:
-    with rig(StandIn(bookmarks=False)) as it, _longest_script(it) as longest:
+    with rig(StandIn(bookmarks=False)) as it, longest_script(it) as longest:
         client, live = it.client, partial(it.remembered, character="Laura")
         for story, events in (("CRD3", table_talk(data)), ("atla", storyline(data, "atla"))):
             client.set_persona(story, "Laura", PERSONA)
@@ -118,26 +115,6 @@ def edit(data: Path) -> Iterator[str]:
                 yield f"{story} {kind:<10}{left:,} of {was:,}  {left / was:.1%}"
         yield f"listing {sum(live(story)):,} memories {_ms(_timed(lambda: live(story)))}"
         yield longest()
-
-
-@contextmanager
-def _longest_script(it: Rig) -> Iterator[Callable[[], str]]:
-    """By Redis's own slow log, which counts any time for which it was kept off the CPU too."""
-    connection: Any = redis.Redis.from_url(it.redis_url)
-    connection.config_set("slowlog-log-slower-than", 1000, "slowlog-max-len", 10**6)
-
-    def longest() -> str:
-        slow = connection.slowlog_get(-1)
-        runs = [(e["duration"], e["command"].split()) for e in slow]
-        by_sha = [(us, script_names()[w[1].decode()]) for us, w in runs if w[0] == b"EVALSHA"]
-        microseconds, name = max(by_sha, default=(0, "none over 1 ms"))
-        total = connection.info("commandstats")["cmdstat_evalsha"]["calls"]
-        over = sum(us > 5000 for us, _ in by_sha)
-        return (
-            f"longest of {total:,} scripts {_ms(microseconds / 10**6)} ({name}); {over} over 5 ms"
-        )
-
-    yield longest
 
 
 def _until_wiped(it: Rig) -> None:

@@ -11,7 +11,8 @@ from statistics import median
 
 from playwright.sync_api import sync_playwright
 
-from benchmarks.changes import PERSONA, _longest_script
+from benchmarks.changes import PERSONA
+from benchmarks.slow_log import longest_script
 from benchmarks.data import table_talk
 from benchmarks.rig import Rig, rig
 from benchmarks.speed import lines_of
@@ -46,7 +47,7 @@ def inspector(data: Path) -> Iterator[str]:
             for size in SIZES:
                 it.client.restore(f"s{size}", Path(folder, str(size)))
             yield f"{'':<24}{SIZES[0]:>11,}{SIZES[1]:>11,} events"
-            with _longest_script(it) as longest:
+            with longest_script(it) as longest:
                 yield from _routes(it)
                 yield longest()
             yield from _page(it)

@@ -11,7 +11,7 @@ from storymark_backends.store.work import Job
 
 EMBEDDERS = ROOT + "embedders"
 
-PAGE = 100
+PAGE = 64
 EMBEDDED_AT_ONCE = 64
 
 VectorName = tuple[str, str]

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import batched
 from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import BaseModel, BeforeValidator, TypeAdapter
@@ -14,6 +15,8 @@ from storymark_schemas.errors import HandBack, InvalidInput
 from storymark_schemas.events import Event
 from storymark_schemas.fields import fold
 from storymark_schemas.records import AnyRecord, FocusRecord, Range
+
+HITS_AT_ONCE = 16
 
 Covering = Literal["chunk", "reflection"]
 Whole = Literal["all", "insights"]
@@ -224,8 +227,14 @@ class Views:
 
     async def spans(self, view: View, within: Range, hits: Sequence[int], reach: int) -> Spans:
         first, last = within
-        reply = await self._run("read", view=view, first=first, last=last, hits=hits, reach=reach)
-        return Spans(**reply)
+        spans, events = [], dict[int, Any]()
+        for some in batched(hits, HITS_AT_ONCE, strict=False):
+            part = await self._run(
+                "read", view=view, first=first, last=last, hits=some, reach=reach
+            )
+            spans += part["spans"]
+            events |= {event["position"]: event for event in part["events"]}
+        return Spans(spans=spans, events=list(events.values()))
 
     async def memories(self, view: View, ids: Sequence[str]) -> list[AnyRecord]:
         return _RECORDS.validate_python(await self._run("read", view=view, ids=ids))

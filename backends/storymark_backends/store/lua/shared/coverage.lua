@@ -54,4 +54,5 @@ local function survey(view)
     end
   end
   call('HSET', kept(view.story, view.scope), 'surveyed', 1)
+  make_room()
 end

@@ -88,7 +88,7 @@ local args = cjson.decode(ARGV[1])
 local ROOT = 'storymark:'
 
 -- A unit of work is about one member of a set read or written: a microsecond or two.
-local WORK_BOUND, AGAIN = 400, {}
+local WORK_BOUND, AGAIN = 300, {}
 local work = 0
 
 -- Call this where progress has just been stored. Past its bound a script stops, and the caller runs
@@ -98,8 +98,16 @@ local function spend(units)
   if work >= WORK_BOUND then error(AGAIN) end
 end
 
+-- Call this before a long read, which then starts in a run of its own if much is done already.
+local function make_room()
+  if work > WORK_BOUND / 4 then error(AGAIN) end
+end
+
 local function bounded(script)
+  -- At its usual pace Lua's collector sweeps the whole heap within a script or two.
+  local pace = collectgarbage('setstepmul', 40)
   local done, reply = pcall(script)
+  collectgarbage('setstepmul', pace)
   if done then return reply end
   if reply == AGAIN then return '"again"' end
   error(reply, 0)

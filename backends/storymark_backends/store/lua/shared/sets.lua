@@ -6,7 +6,7 @@
 -- A group is a memory id and a space; a set that has groups also has "#{id}" for each.
 
 local ORDER = 3 * DIGITS
-local LONG_RUN, DEAD_BATCH = 16, 100
+local LONG_RUN, DEAD_BATCH, ANCESTOR_BATCH = 16, 80, 400
 local PAST_SECONDS = 60
 
 local function parse(member, group)
@@ -28,76 +28,64 @@ end
 local function inherited(story, name, work_out)
   local value = call('HGET', story.key .. ':holders', name)
   if not value then
-    local cost
-    value, cost = work_out()
+    value = work_out()
     call('HSET', kept(story, ':holders'), name, value)
-    spend(cost or story.depth * 2)
+    spend(story.depth * 2)
   end
   return value
 end
 
--- What its parent knows under each of these names, as flags for all ancestors but that parent.
-local function from_parent(story, names)
-  local parent = like_parent(story)
-  local found = parent and call('HMGET', parent.key .. ':holders', unpack(names)) or {}
-  for i, flags in ipairs(found) do found[i] = flags and flags:sub(1, -2) end
-  return found
+-- For `set`, or for each of its groups `ids`: one character for each segment, '1' if it may have
+-- members. They start from the parent's, and are stored as they grow. `has` asks one ancestor.
+local function flags_of(story, set, ids, has)
+  local names, parent = {}, nil
+  for j, id in ipairs(ids) do names[j] = set .. id end
+  local flags, by_length = call('HMGET', story.key .. ':holders', unpack(names)), {}
+  for j = 1, #ids do
+    if not flags[j] then
+      if parent == nil then parent = like_parent(story) end
+      flags[j] = (parent and call('HGET', parent.key .. ':holders', names[j]) or '')
+        :sub(1, story.depth - 2)
+    end
+    if #flags[j] < story.depth then
+      by_length[#flags[j]] = append_all(by_length[#flags[j]] or {}, {j})
+    end
+  end
+  for done, alike in pairs(by_length) do
+    local asked, at_once = {}, math.ceil(ANCESTOR_BATCH / (4 + #alike))
+    for n, j in ipairs(alike) do asked[n] = '#' .. ids[j] end
+    for low = done + 1, story.depth - 1, at_once do
+      local high, rows, fields = math.min(low + at_once - 1, story.depth - 1), {}, {}
+      for i = low, high do rows[#rows + 1] = has(i, asked) end
+      for n, j in ipairs(alike) do
+        local more = {}
+        for k, row in ipairs(rows) do more[k] = row[n] and '1' or '0' end
+        flags[j] = flags[j] .. table.concat(more) .. (high == story.depth - 1 and '1' or '')
+        fields[2 * n - 1], fields[2 * n] = names[j], flags[j]
+      end
+      call('HSET', kept(story, ':holders'), unpack(fields))
+      spend(#rows * (3 + #alike / 3) + 2 * #alike)
+    end
+  end
+  return flags
 end
 
--- One character for each segment: '1' if it may have members in `set`.
 local function holders(story, set)
   if story.depth == 1 then return '1' end
   story.holders = story.holders or {}
-  story.holders[set] = story.holders[set] or inherited(story, set, function()
-    local flags = {from_parent(story, {set})[1] or ''}
-    for i = #flags[1] + 1, story.depth - 1 do
-      flags[#flags + 1] = call('EXISTS', segment(story, i).key .. set)
-    end
-    return table.concat(flags) .. '1', 2 * #flags
-  end)
+  story.holders[set] = story.holders[set] or flags_of(story, set, {''}, function(i)
+    return {call('EXISTS', segment(story, i).key .. set) == 1}
+  end)[1]
   return story.holders[set]
 end
 
--- The same for each of `ids`, as groups of `set`.
 local function holders_of_groups(story, set, ids)
-  local found, names, missing = {}, {}, {}
-  local possible = holders(story, set)
-  if possible:find('1') == story.depth then
-    for _, id in ipairs(ids) do found[id] = possible end
-    return found
-  end
-  for i, id in ipairs(ids) do names[i] = set .. id end
-  for i, flags in ipairs(call('HMGET', story.key .. ':holders', unpack(names))) do
-    found[ids[i]] = flags
-    if not flags then missing[#missing + 1] = '#' .. ids[i] end
-  end
-  if #missing == 0 then return found end
-  local unknown, parent = {}, segment(story, story.depth - 1)
-  local function note(name, flags)
-    found[name:sub(2)] = flags .. '1'
-    call('HSET', kept(story, ':holders'), set .. name:sub(2), flags .. '1')
-  end
-  for j, name in ipairs(missing) do names[j] = set .. name:sub(2) end
-  local known = from_parent(story, {unpack(names, 1, #missing)})
-  for j, has in ipairs(call('ZMSCORE', parent.key .. set, unpack(missing))) do
-    if known[j] then
-      note(missing[j], known[j] .. (has and '1' or '0'))
-    else
-      unknown[#unknown + 1] = missing[j]
-    end
-  end
-  local at_once = math.ceil(4 * WORK_BOUND / story.depth)
-  for start = 1, #unknown, at_once do
-    local part, rows = {unpack(unknown, start, math.min(start + at_once - 1, #unknown))}, {}
-    for j = 1, #part do rows[j] = {} end
-    for i = 1, story.depth - 1 do
-      local has = possible:byte(i) == 49
-        and call('ZMSCORE', segment(story, i).key .. set, unpack(part)) or {}
-      for j = 1, #part do rows[j][i] = has[j] and '1' or '0' end
-    end
-    for j, name in ipairs(part) do note(name, table.concat(rows[j])) end
-    spend(story.depth * (2 + #part / 4))
-  end
+  local possible, found = holders(story, set), {}
+  local flags = possible:find('1') < story.depth and flags_of(story, set, ids, function(i, groups)
+    return possible:byte(i) == 49 and call('ZMSCORE', segment(story, i).key .. set, unpack(groups))
+      or {}
+  end) or {}
+  for j, id in ipairs(ids) do found[id] = flags[j] or possible end
   return found
 end
 

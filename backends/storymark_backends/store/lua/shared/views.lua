@@ -42,11 +42,17 @@ end
 
 -- For each hit that is in the view and the range: it, and its position amid its neighbours'.
 local function spans(view, hits, first, last, reach)
-  local found, all = {}, {}
+  local found, all, size, misses = {}, {}, 2 * reach + 1, 0
+  if #hits > 0 then make_room() end
   for _, hit in ipairs(hits) do
-    local span = positions(view, first, math.min(hit, last), reach + 1, true)
-    if span[#span] == hit then
-      append_all(span, positions(view, hit + 1, last, reach))
+    -- In most views a line's neighbours are next to it, and one read gets them all.
+    local span = misses <= #found / 2 + 1
+      and positions(view, math.max(first, hit - reach), math.min(last, hit + reach), size) or {}
+    if #span < size then
+      span, misses = positions(view, first, math.min(hit, last), reach + 1, true), misses + 1
+      span = span[#span] == hit and append_all(span, positions(view, hit + 1, last, reach))
+    end
+    if span then
       found[#found + 1] = array({hit, array(span)})
       append_all(all, span)
     end
