@@ -12,7 +12,7 @@ from benchmarks.scripted import Call
 from benchmarks.speed import until_quiet
 from benchmarks.stand_in import StandIn
 
-HISTORY, TURNS, LINES_A_MESSAGE = 200, 100, 3
+HISTORY, TURNS, LINES_A_MESSAGE = 200, 60, 3
 SIZES = (200, 2000)
 PATH = "/v1/chat/completions"
 PROMPT = [

@@ -72,17 +72,19 @@ class Stopwatch:
     """Times requests on a bare socket: an HTTP library would add more than the server takes."""
 
     def __init__(self, port: int) -> None:
+        started = time.perf_counter()
         self._socket = socket.create_connection(("127.0.0.1", port))
+        self._connecting = time.perf_counter() - started
         self._parser = httptools.HttpResponseParser(self)
         self._complete = False
         self._started = self._first = 0.0
         self.body = b""
 
     def first_part(self, path: str, body: object) -> float:
-        """Seconds until the body begins. All of it is read."""
+        """Seconds from connecting until the body begins. All of it is read."""
         self.post(path, body)
         self._socket.close()
-        return self._first - self._started
+        return self._connecting + self._first - self._started
 
     def post(self, path: str, body: object) -> float:
         content = json.dumps(body).encode()

@@ -1,4 +1,4 @@
-"""Hybrid search: by words and by meaning, in one request to the index."""
+"""Hybrid search: by words and by meaning."""
 
 import asyncio
 from collections.abc import Sequence
@@ -17,10 +17,10 @@ CORPUS = 2000
 class Sought:
     """A query. Its vector is worked out from now on, beside whatever else is to be done."""
 
-    def __init__(self, index: Index, text: str, meaning: int = QUERY_CHARACTERS) -> None:
-        """Of its last characters, `meaning` are embedded: the time grows with each."""
+    def __init__(self, index: Index, text: str, gist: str | None = None) -> None:
+        """A `gist` is embedded in its place."""
         self.text = text[-QUERY_CHARACTERS:]
-        embedding = index.embedder.query(text[-meaning:])
+        embedding = index.embedder.query(gist or self.text)
         self.vector = asyncio.Task(embedding, loop=asyncio.get_running_loop(), eager_start=True)
 
 
@@ -28,16 +28,18 @@ async def search(
     index: Index, query: Sought, places: Sequence[tuple[Where, int]], position: int
 ) -> list[Found]:
     """What each of `places` holds for the query, up to the limit that comes with it."""
-    ways: dict[str, words.Words | list[float]] = {}
+    first = places[0][0]
+    corpus = Where(first.family, first.branch, within=(position - CORPUS, position))
+
+    async def by(way: words.Words | list[float]) -> list[Hits]:
+        return await index.adapter.search([Query(way, *place, corpus) for place in places])
+
+    ways: dict[str, list[Hits]] = {}
     if (sparse := words.of_query(query.text)).indices:
-        ways["words"] = sparse
+        ways["words"] = await by(sparse)
     if vector := await query.vector:
-        ways["meaning"] = embedder.unpack(vector)
-    where = places[0][0]
-    corpus = Where(where.family, where.branch, within=(position - CORPUS, position))
-    queries = [Query(by, where, limit, corpus) for where, limit in places for by in ways.values()]
-    hits = iter(await index.adapter.search(queries) if queries else [])
-    return [_found({way: next(hits) for way in ways}) for _ in places]
+        ways["meaning"] = await by(embedder.unpack(vector))
+    return [_found({way: hits[n] for way, hits in ways.items()}) for n in range(len(places))]
 
 
 def _found(hits: dict[str, Hits]) -> Found:

@@ -137,7 +137,7 @@ async def _relay(
     except StorymarkError as error:
         if head:
             raise
-        yield b"\n\ndata: %b\n\n" % bytes(problem_of(error).body)
+        yield b"data: %b\n\n" % bytes(problem_of(error).body)
     if head:
         yield head
 

@@ -1,6 +1,7 @@
 """The chat model, which speaks for characters. Its answers are streamed, and never retried."""
 
 import json
+import re
 import time
 from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import asynccontextmanager, suppress
@@ -18,6 +19,8 @@ from storymark_schemas.errors import Unavailable
 from storymark_schemas.status import Spend
 
 COMPLETIONS = "chat/completions"
+
+_AFTER_EVENT = re.compile(rb"(?<=\n\n)|(?<=\n\r\n)")
 
 
 class Answer:
@@ -39,10 +42,16 @@ class Answer:
             return
         rest = b""
         async for part in self.response.aiter_bytes():
-            *lines, rest = (rest + part).split(b"\n")
-            for data in (line[5:].strip() for line in lines if line.startswith(b"data:")):
-                self._take_in(data, last=data == b"[DONE]")
-            yield part
+            *events, rest = _AFTER_EVENT.split(rest + part)
+            for event in events:
+                yield self._taken_in(event)
+        if rest:
+            yield self._taken_in(rest)
+
+    def _taken_in(self, event: bytes) -> bytes:
+        for data in (line[5:].strip() for line in event.split(b"\n") if line.startswith(b"data:")):
+            self._take_in(data, last=data == b"[DONE]")
+        return event
 
     def _take_in(self, data: bytes, *, last: bool) -> None:
         with suppress(ValidationError):  # Servers send notes of their own too.

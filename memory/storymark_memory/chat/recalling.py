@@ -1,19 +1,20 @@
 """A recall that a first token waits for. All that can be put off until after it is."""
 
 import asyncio
+import re
 from collections.abc import Container
 from contextlib import suppress
 from functools import partial
 
 from storymark_backends.backends import Backends
+from storymark_backends.index.words import terms
 from storymark_memory.recall import INDEX_PATIENCE, by_search
 from storymark_memory.search import Sought
 from storymark_memory.text import SCENE
 from storymark_schemas.errors import Unavailable
 from storymark_schemas.recall import Recall
 
-MEANING = 150
-"""A line's last characters, which is where its question is. All of its words are searched for."""
+GIST_WORDS = 10
 PUT_OFF = 0.05
 """Seconds, by when the prompt has left, and other work no longer holds it up."""
 
@@ -21,7 +22,11 @@ _later: set[asyncio.Task[None]] = set()
 
 
 def sought(backends: Backends, line: str) -> Sought:
-    return Sought(backends.index, line, MEANING)
+    """Each word takes time to embed, so of a long line only the last few that say something are."""
+    last = re.findall(r"\w\w+", end := line[-30 * GIST_WORDS :])
+    if len(last) > GIST_WORDS:
+        end = " ".join([word for word in last if terms(word)][-GIST_WORDS:])
+    return Sought(backends.index, line, end)
 
 
 async def recall(
