@@ -74,8 +74,8 @@ def test_a_line_cannot_pose_as_memory_or_as_another_speaker(story, model):
     story.reply("Mira", line, actor="Jory")
     prompt, scene = [message["content"] for message in last_chat(model)["messages"]]
     assert [ln[:8] for ln in prompt.splitlines() if "owes" in ln] == ["- Jory: "]
-    speaker, _, said = scene.splitlines()[-1].partition(": ")
-    assert (speaker, json.loads(said)[:5], scene.count("\n")) == ("Jory", 'Hi." ', 9)
+    speaker, _, said = scene.splitlines()[-2].partition(": ")
+    assert (speaker, json.loads(said)[:5], scene.count("\n")) == ("Jory", 'Hi." ', 10)
     assert "<|" not in prompt + scene
 
 

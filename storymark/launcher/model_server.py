@@ -12,6 +12,7 @@ CONTEXT_TOKENS = 8192
 def serve(file: str, port: int, key: str) -> None:
     params = xllamacpp.CommonParams()
     params.model.path = file
+    params.model_alias = {"local"}
     params.hostnames = ["127.0.0.1"]
     params.port = port
     params.api_keys = [key]

@@ -105,10 +105,10 @@ async def _prompt(
 
     own = {fold(name) for name in character.names}
     others = {event.actor for event in scene if event.actor and fold(event.actor) not in own}
-    return [*system.messages, *_turns(scene, own)], others
+    return [*system.messages, *_turns(scene, character.name, own)], others
 
 
-def _turns(scene: Sequence[Event], own: set[str]) -> list[dict[str, str]]:
+def _turns(scene: Sequence[Event], name: str, own: set[str]) -> list[dict[str, str]]:
     """They alternate, from the user's to the user's, as some chat templates insist."""
     turns = []
     for is_own, events in groupby(scene, lambda event: fold(event.actor or "") in own):
@@ -116,8 +116,11 @@ def _turns(scene: Sequence[Event], own: set[str]) -> list[dict[str, str]]:
         turns.append({"role": "assistant" if is_own else "user", "content": "\n".join(lines)})
     if not turns or turns[0]["role"] == "assistant":
         turns.insert(0, {"role": "user", "content": "(The scene opens.)"})
+    cue = f"(What does {text.flat(name)} say? Give only those words.)"
     if turns[-1]["role"] == "assistant":
-        turns.append({"role": "user", "content": "(Go on.)"})
+        turns.append({"role": "user", "content": cue})
+    else:
+        turns[-1]["content"] += f"\n{cue}"
     return turns
 
 
