@@ -12,6 +12,7 @@ from tests.chat_app import (
     ChatApp,
     assistant,
     fresh_reply,
+    last_chat,
     memory_in,
     remembered,
     system,
@@ -293,3 +294,97 @@ def test_whatever_is_done_each_story_reads_as_its_chat(open_chat, model, seed):
         chat.window = 12
         assert chat.logged == chat.said, (step, action)
         assert remembered(model) <= markers(" ".join(chat.said))
+
+
+def test_an_app_that_alters_every_reply_doubles_none(open_chat, story):
+    app = open_chat(story=story.name)
+    for text in ("One.", "Two.", "Three."):
+        app.send(text)
+        assert app.logged == app.said
+        app.edit(-1, app.said[-1].rstrip("."))
+
+
+@pytest.mark.parametrize("reply", ["Any time!", "I am sorry, but I cannot go on with that. " * 2])
+def test_short_histories_that_end_alike_stay_apart(open_chat, model, reply):
+    chats, thanks = [open_chat(), open_chat()], f"Cheers, {secrets.token_hex(4)}."
+    for n, chat in enumerate(chats):
+        chat.window = 3
+        chat.send(f"My secret is zq{n}.", "Rain.")
+    model.script = script(Chat=reply)
+    for text in (thanks, "What is my secret?"):
+        for n, chat in enumerate(chats):
+            chat.send(text)
+            assert remembered(model) <= {f"zq{n}"}
+
+
+def test_a_line_alone_is_a_reroll_only_at_the_start(open_chat, story):
+    app = open_chat(story=story.name)
+    said = [[text, app.post([user(text)])] for text in ("Hello.", "Hello.", "Yes.", "Yes.")]
+    assert app.logged == [line for exchange in said[1:] for line in exchange]
+
+
+def test_one_players_prompt_is_no_persona_for_another(open_chat, story, model):
+    app = open_chat(story=story.name, audience="Jory")
+    app.card = "Jory has told Mira of his zqgold."
+    app.send("Hello.")
+    story.reply("Mira", "Who has gold?", actor="Tam", audience="Tam")
+    assert markers(str(last_chat(model))) == set()
+
+
+def erased(app, at):
+    text = app.said[at]
+    app.story.erase(app.story.events()[at].id)
+    return text
+
+
+def test_an_erased_reply_does_not_come_back_with_its_swipe(app):
+    text = erased(app, -1)
+    app.reroll()
+    app.edit(-1, text)
+    app.send("Done.")
+    assert app.logged == [line for line in app.said if line != text]
+
+
+def test_an_erased_line_does_not_come_back_in_a_fork(app):
+    text = erased(app, -2)
+    del app.history[-3]
+    for _ in range(2):
+        app.reroll()
+        assert text not in app.logged
+
+
+def test_an_erased_first_line_does_not_come_back_in_a_new_story(open_chat):
+    app = open_chat()
+    app.send(f"My name is {secrets.token_hex(4)}.")
+    text = erased(app, 1)
+    app.reroll()
+    assert text not in app.logged
+
+
+def test_mending_a_typo_keeps_the_authors_pins_and_persona(app, model):
+    app.story.pin([{"text": "Some zqlore."}])
+    app.story.set_persona("Mira", "A zqsaint.")
+    app.edit(-2, "How much is it?")
+    app.reroll()
+    assert (app.logged, remembered(model)) == (app.said, {"zqlore"})
+    app.story.reply("Mira")
+    assert markers(str(last_chat(model))) == {"zqlore", "zqsaint"}
+
+
+def test_rerolls_after_going_back_stay_in_one_story(app):
+    del app.history[-3:]
+    app.generate()
+    name = app.story.name
+    app.reroll()
+    app.reroll()
+    assert (app.story.name, app.logged) == (name, app.said)
+
+
+def test_a_note_that_comes_first_in_a_short_chat_is_retracted(open_chat):
+    app = open_chat()
+    for n in range(3):
+        app.history.append(user(f"Turnips, {secrets.token_hex(4)} {n}."))
+        sent = app.prompt()
+        sent.insert(len(sent) - 2, user("Be brief."))
+        app.history.append(assistant(app.post(sent)))
+    assert app.logged == app.said

@@ -171,3 +171,10 @@ def test_a_server_that_is_pointed_at_a_proxy_is_told_so(deploy, url):
         story.say("Rain.")
         story.recall("Mira")
         until(lambda: "set to call itself" in (story.recall("Mira").degraded or ""))
+
+
+def test_half_an_emoji_is_taken(app):
+    body = rb'{"messages": [{"role": "user", "content": "Hi \ud83d"}]}'
+    headers = {"X-Storymark-Story": app.story.name, "Content-Type": "application/json"}
+    assert httpx.post(f"{app.url}/v1/chat/completions", content=body, headers=headers).is_success
+    assert app.logged[13] == "Hi ?"

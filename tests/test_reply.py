@@ -94,6 +94,12 @@ def test_only_the_characters_own_words_are_streamed_and_stored(story, model, wri
     assert texts(story) == ["Hi.", "Come in.\nSit."]
 
 
+def test_the_answer_follows_thinking_that_no_tag_opened(story, model):
+    model.script = script(Chat="Hide it. </think> Come in.")
+    assert "".join(story.stream_reply("Mira", "Hi.")).endswith("\n\nCome in.")
+    assert texts(story) == ["Hi.", "Come in."]
+
+
 def test_the_same_id_again_gives_the_stored_reply(story, model):
     first = story.reply("Mira", "Hi.", id="1")
     assert story.reply("Mira", "Hi.", id="1") == first

@@ -63,9 +63,10 @@ class Message(BaseModel):
 
     @property
     def text(self) -> str:
-        if isinstance(self.content, list):
-            return "\n".join(p.text for p in self.content if p.type == "text" and p.text)
-        return self.content or ""
+        text = self.content or ""
+        if isinstance(text, list):
+            text = "\n".join(part.text for part in text if part.type == "text" and part.text)
+        return text.encode(errors="replace").decode()  # JavaScript can cut an emoji in half.
 
 
 class ChatRequest(BaseModel):

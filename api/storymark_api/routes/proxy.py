@@ -102,9 +102,8 @@ async def _answer(
 ) -> AsyncGenerator[Head | bytes]:
     model, turn, memory = backends.chat, None, ""
     async with model.going_first():
-        if found.said:
-            await (turn := Turn(backends, whose, found)).follow()
-            memory = await turn.memory()
+        if found.said and await (followed := Turn(backends, whose, found)).follow():
+            turn, memory = followed, await followed.memory()
         elif capped := (await backends.store.chats.speaker("", [found.character])).capped:
             raise TooMany(capped)
 

@@ -1,6 +1,6 @@
 """What live chat keeps: where a reply starts from, and each history that the proxy follows."""
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from dataclasses import dataclass, field
 from itertools import batched
 from typing import Any, Literal, NamedTuple, cast
@@ -21,8 +21,12 @@ MOST_CHATS = 8
 DIGEST = 16
 CHANGES_AT_ONCE, EVENTS_AT_ONCE, LINES_AT_ONCE = 8, 50, 500
 
-Kind = Literal["p", "c", "m", "i"]
-"""A player's line; a character's, as the app sent it; the model's, by the proxy; an instruction."""
+REPLY_SIGN = "r"
+"""How a sign starts whose last line is a reply, as in the scripts."""
+
+Kind = Literal["p", "c", "m", "i", "x"]
+"""A player's line; a character's, as the app sent it; the model's, by the proxy. Or one whose event
+is retracted: an instruction, or any other."""
 
 
 class Line(NamedTuple):
@@ -44,9 +48,13 @@ class Line(NamedTuple):
 
 class Change(NamedTuple):
     was: Line
-    now: Line | None = None
+    now: Line
     event: NewEvent | None = None
     """None retracts it."""
+
+    @classmethod
+    def retraction(cls, line: Line, kind: Kind = "x") -> Change:
+        return cls(line, line._replace(kind=kind))
 
 
 class New(NamedTuple):
@@ -99,12 +107,22 @@ class Chats:
         reply = await self._run("speaker", story=fold(story), names=folded, id=id, caps=self._caps)
         return Speaker(**reply)
 
-    async def find(self, signs: Sequence[str]) -> list[Chat]:
-        """The chats that these point to, in the same order, with no lines yet."""
+    async def find(self, signs: Sequence[str]) -> tuple[list[Chat], bool]:
+        """The chats that these point to, with no lines yet; and whether a reply's sign does."""
         reply = await self._run("chats", signs=signs, most=MOST_CHATS, caps=self._caps)
         if capped := reply.get("capped"):
             raise TooMany(capped)
-        return [Chat(**chat) for chat in reply["chats"]]
+        return [Chat(**chat) for chat in reply["chats"]], reply["vouched"]
+
+    async def erased(self, chats: Sequence[Chat], digests: Set[str]) -> set[str]:
+        """Those of these digests that any of the chats has in a line whose event is erased."""
+        found = set[str]()
+        for chat in chats:
+            lines = {line.place: line.digest for line in chat.lines if line.digest in digests}
+            for places in batched(lines, LINES_AT_ONCE, strict=False):
+                erased = await self._run("erased", story=chat.story_id, places=places)
+                found.update(lines[place] for place in erased)
+        return found
 
     async def load(self, chat: Chat, latest: int) -> None:
         key, redis = f"{ROOT}story:{chat.story_id}:chat:{chat.id}", self._connection.redis
@@ -125,7 +143,7 @@ class Chats:
         for some in batched(changes, CHANGES_AT_ONCE, strict=False):
             await self._step(chat, changes=[_change_row(change) for change in some])
         now = {change.was: change.now for change in changes}
-        chat.lines = [kept for line in chat.lines if (kept := now.get(line, line))]
+        chat.lines = [now.get(line, line) for line in chat.lines]
         for batch in batched(new, EVENTS_AT_ONCE, strict=False):
             rows = [event_row(item.event) for item in batch]
             starts = [item.digest + item.kind for item in batch]
@@ -155,9 +173,8 @@ class Chats:
 
 
 def _change_row(change: Change) -> dict[str, object]:
-    row: dict[str, object] = {"place": change.was.place, "was": str(change.was)}
-    if change.now:
-        row["now"] = str(change.now)
+    was, now = change.was, change.now
+    row: dict[str, object] = {"place": was.place, "was": str(was), "now": str(now)}
     if change.event:
         row["row"] = event_row(change.event.model_copy(update={"id": change.was.id}))
     return row

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from storymark_backends.store import Store
-from storymark_backends.store.chats import MOST_LINES, Chat, Line
+from storymark_backends.store.chats import MOST_LINES, REPLY_SIGN, Chat, Line
 from storymark_memory.chat.history import Said
 from storymark_memory.chat.matching import Match, match
 from storymark_schemas.fields import digest, fold
@@ -33,44 +33,73 @@ def signs(scope: str, said: Sequence[Said], at: int) -> list[str]:
     """What a line is looked up by: it and the line before, or the opening that it ends."""
     at %= len(said)
     line, before = said[at], said[at - 1].digest if at else ""
-    found = [before + line.digest]
+    kind = "" if line.by_player or not at else REPLY_SIGN
+    found = [kind + digest(scope + before + line.digest)]
     if at == 1:
-        found.append(f"^{before}{line.digest}")
+        found.append(digest(f"{scope}^{before}{line.digest}"))
     if not line.by_player and len(line.text) >= DISTINCT:
-        found.append(f"={line.digest}")
-    return [digest(scope + sign) for sign in found]
+        found.append(REPLY_SIGN + digest(f"{scope}={line.digest}"))
+    return found
 
 
-async def find(store: Store, whose: Whose, character: str, said: Sequence[Said]) -> Match | None:
-    matches = await _matches(store, whose.scope, said)
-    # In a named story a match may retract much, so only the model's own lines are proof.
-    sure = [m for m in matches if _has_ours(m) or (not whose.story and _goes_on(m))]
-    if sure or not whose.story:
-        return max(sure, key=lambda found: found.rank, default=None)
-    if not (adopted := await _adopt(store, whose.story, [character, *whose.audience], said)):
-        return None
-    last = adopted.chat.lines[-1].id
-    return next((m for m in matches if m.chat.lines[-1].id == last and m.is_reroll), adopted)
+async def find(
+    store: Store, whose: Whose, character: str, said: list[Said]
+) -> tuple[Match | None, list[Said]]:
+    """With it, the history without any line that would bring erased text back."""
+    chats, vouched = await _candidates(store, whose.scope, said)
+    while said:
+        found = _surest([match(chat, said) for chat in chats], whose, vouched)
+        if whose.story and not found:
+            found = await _adopt(store, whose.story, [character, *whose.audience], said, chats)
+        written = [*found.new, *(now for _, now in found.edited)] if found else said
+        if not (erased := await store.chats.erased(chats, {line.digest for line in written})):
+            return found, said
+        gone = {id(line) for line in written if line.digest in erased}
+        said = [line for line in said if id(line) not in gone]
+    return None, said
 
 
-async def _matches(store: Store, scope: str, said: Sequence[Said]) -> list[Match]:
+async def _candidates(store: Store, scope: str, said: list[Said]) -> tuple[list[Chat], bool]:
     latest = range(len(said) - 1, max(len(said) - LAST_SIGNS, 1), -1)
     wanted = [sign for at in [*range(len(said))[:2], *latest] for sign in signs(scope, said, at)]
-    matches = []
-    for chat in await store.chats.find(wanted):
+    chats, vouched = await store.chats.find(wanted)
+    for chat in chats:
         await store.chats.load(chat, len(said) + SLACK)
         if chat.cut and all(line.digest != said[0].digest for line in chat.lines):
             await store.chats.load(chat, MOST_LINES + 1)
-        matches.append(match(chat, said))
-    return [found for found in matches if found.is_mostly_shared]
+    return chats, vouched
 
 
-async def _adopt(store: Store, story: str, names: list[str], said: Sequence[Said]) -> Match | None:
-    """The story's own last events as a chat, if the history goes on from them: after an import."""
+def _surest(matches: list[Match], whose: Whose, vouched: bool) -> Match | None:
+    """A history is `vouched` for if it holds a reply that only one chat has had."""
+
+    def is_sure(found: Match) -> bool:
+        kinds = "".join(line.kind for line in found.shared)
+        if not found.is_mostly_shared:
+            return False
+        if whose.story:  # A match may retract much here, so it takes a reply of the model's own.
+            altered = found.is_reroll and found.new and not found.new[0].by_player
+            return "m" in kinds or bool(altered and "p" in kinds)
+        if not (found.from_the_start or vouched):  # What is cut off may be another's secret.
+            return False
+        # A greeting and a first line are not enough: another chat may open with the same.
+        only_adds = found.from_the_start and not (found.dropped or found.edited)
+        return "m" in kinds or "pc" in kinds or only_adds
+
+    return max(filter(is_sure, matches), key=lambda found: found.rank, default=None)
+
+
+async def _adopt(
+    store: Store, story: str, names: list[str], said: list[Said], chats: list[Chat]
+) -> Match | None:
+    """The story's own last events as a chat, if the history goes on from them.
+
+    They may have been imported or forked, or be a first line whose reply is asked for again.
+    """
     opened = await store.views.open(story, names)
     if not opened.view.story:
         return None
-    within, most = (1, opened.position), min(len(said) + 1, MOST_ADOPTED)
+    within, most = (1, opened.position), min(len(said) + 3, MOST_ADOPTED)
     digests = {line.digest for line in said}
     players = {fold(line.actor) for line in said if line.by_player}
     lines = []
@@ -79,19 +108,16 @@ async def _adopt(store: Store, story: str, names: list[str], said: Sequence[Said
         if own in digests or actor in players or actor == fold(names[0]):
             lines.append(Line(own, "p" if actor in players else "c", event.position, event.id))
     found = match(Chat(story, opened.view.story, lines=lines), said)
-    if not (found.is_mostly_shared and found.is_reroll):
+    # An app that sends only its newest line may well send "yes" twice.
+    repeated = len(said) == 1 and found.dropped and sum(ln.kind == "p" for ln in lines) > 1
+    if repeated or not (found.is_mostly_shared and found.is_reroll):
         return None
     # But for a reply that is asked for again, other events are the game's, and no app's to revise.
     rerolled = found.dropped if len(found.dropped) == 1 and not found.new else []
-    chat = Chat(story, opened.view.story, lines=found.shared + rerolled)
-    return Match(chat, found.shared, dropped=rerolled, new=found.new)
-
-
-def _has_ours(found: Match) -> bool:
-    return any(line.kind == "m" for line in found.shared)
-
-
-def _goes_on(found: Match) -> bool:
-    """A greeting and a first line are not enough: another chat may open with the same."""
-    answered = "pc" in "".join(line.kind for line in found.shared)
-    return answered or (found.from_the_start and not (found.dropped or found.edited))
+    kept = found.shared + rerolled
+    for chat in chats:
+        if any(line.id == kept[-1].id for line in chat.lines[-2:]):
+            return match(chat, said)
+    return Match(
+        Chat(story, opened.view.story, lines=kept), found.shared, dropped=rerolled, new=found.new
+    )

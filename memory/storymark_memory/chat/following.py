@@ -39,13 +39,12 @@ class Turn:
         present = dict.fromkeys([*self._names, *(said.actor for said in history.said)])
         self._witnesses = list(present) if whose.story else None
 
-    async def follow(self) -> None:
-        """Afterwards, the chat's story reads as the history does."""
+    async def follow(self) -> bool:
+        """Afterwards, the chat's story reads as the history does. False if all of it is erased."""
         for _ in range(TRIES - 1):
             with suppress(ChatMoved):
-                await self._follow()
-                return
-        await self._follow()
+                return await self._follow()
+        return await self._follow()
 
     async def memory(self) -> str:
         """What the character remembers that the app has not sent."""
@@ -74,19 +73,23 @@ class Turn:
     async def take_card(self) -> None:
         """Insights need a persona, and the card is the only one that a chat app has."""
         story, name, card = self.chat.story, self._names[0], self._history.card
+        if self._whose.audience:  # One player's prompt must not reach another's.
+            return
         speaker = await self._store.chats.speaker(story, [name])
         now = speaker.character.persona if speaker.character else ""
         # Lore comes and goes with the scene. What has stayed longest, the card, goes first.
-        parts = sorted(card, key=lambda part: now.find(part[:100]) % (len(now) + 1))
+        parts = sorted(card, key=lambda part: (part[:100] not in now, now.find(part[:100])))
         persona = (FROM_CARD + "\n\n".join(parts)[:LONGEST_CARD]).strip()
         is_ours = not now or now.startswith(FROM_CARD)
         if card and is_ours and persona != now and speaker.story == self.chat.story_id:
             with suppress(Conflict):  # The name is an alias, or a group.
                 await self._store.log.set_persona(story, name, NewPersona(persona=persona))
 
-    async def _follow(self) -> None:
-        store, whose, said = self._store, self._whose, self._history.said
-        found = await finding.find(store, whose, self._history.character, said)
+    async def _follow(self) -> bool:
+        store, whose, history = self._store, self._whose, self._history
+        found, said = await finding.find(store, whose, history.character, history.said)
+        if not said:
+            return False
         found = found or Match(Chat(whose.story or self._new_name()), new=said)
         chat, changes = found.chat, list[Change]()
         # Without a name, dropping the player's lines may as well be a branch: both are kept.
@@ -98,21 +101,25 @@ class Turn:
         replaced, dropped = pair(found.dropped, found.new)
         edits = [*found.edited, *replaced]
         changes += [self._edit(line, now) for line, now in edits]
-        changes += [Change(line) for line in [*found.deleted, *dropped]]
-        changes += [Change(line, line._replace(kind="i")) for line in found.moved]
+        changes += [Change.retraction(line) for line in [*found.deleted, *dropped]]
+        changes += [Change.retraction(line, "i") for line in found.moved]
         places = {id(line): at for at, line in enumerate(said)}
         new = [self._new(said, places[id(line)]) for line in found.new[len(replaced) :]]
-        edited = [s for _, now in edits for s in finding.signs(whose.scope, said, places[id(now)])]
-        await store.chats.follow(chat, changes, new, edited)
+        signed = [places[id(now)] for _, now in edits]
+        if chat is not found.chat and not new and said[-1].by_player:
+            signed.append(-1)  # Or a reroll would find only the parent, and fork again.
+        signs = [sign for at in signed for sign in finding.signs(whose.scope, said, at)]
+        await store.chats.follow(chat, changes, new, signs)
 
         self.chat = chat
         added = chat.lines[len(chat.lines) - len(new) :]
         self._sent = {line.id for line in [*found.shared, *(line for line, _ in edits), *added]}
+        return True
 
     async def _extend(self, more: str) -> None:
         last = self._history.said[-1]
-        line = next((ln for ln in self.chat.lines[::-1] if ln.digest == last.digest), None)
-        if not line or line.kind == "i":
+        live = (line for line in self.chat.lines[::-1] if line.kind not in "ix")
+        if not (line := next(live, None)) or line.digest != last.digest:
             return
         more = more.removeprefix(last.text)  # Some servers answer with the whole line.
         joint = " " * (more[:1].isalnum() and last.text[-1].isascii())
@@ -137,17 +144,21 @@ class Turn:
 
 
 async def _fork(store: Store, found: Match, name: str) -> tuple[Chat, list[Change]]:
-    """A chat in a fork at the last shared line, and what the fork must then retract."""
-    parent, last = found.chat, found.shared[-1]
-    # Shared lines may have been revised since. The fork needs that, but not what came between.
-    at, between, later = last.place, list[Line](), list[Line]()
-    position = last.place
-    async for entries in store.log.as_logged(parent.story, last.place):
-        for position, entry in enumerate(entries, position + 1):  # noqa: B020
-            if entry.get("target", position) <= last.place:
-                at, between = position, later.copy()
-            elif "kind" not in entry:
+    """A chat in a fork at the last shared line, and what the fork must then retract.
+
+    It also takes later revisions of shared lines, and what an author has since pinned or said of a
+    character; but not the lines that came between.
+    """
+    parent, last = found.chat, found.shared[-1].place
+    at = position = last
+    later: list[Line] = []
+    async for entries in store.log.as_logged(parent.story, last):
+        for entry in entries:
+            position += 1
+            if "kind" not in entry:
                 later.append(Line("", "p", position, entry["id"]))
+            elif entry.get("target", 0) <= last and FROM_CARD not in entry.get("persona", ""):
+                at = position
     await store.stories.fork(parent.story, Fork(into=name, at=at))
-    lines = [line for line in parent.lines if line.place <= last.place or line.kind == "i"]
-    return Chat(name, lines=lines), [Change(line) for line in between]
+    chat = Chat(name, lines=[line for line in parent.lines if line.place <= last])
+    return chat, [Change.retraction(line) for line in later if line.place < at]

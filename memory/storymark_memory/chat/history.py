@@ -24,7 +24,7 @@ _NUDGE = re.compile(
     r"|(?P<player>Write your next reply from the point of view of)"
     r"|Write the next reply only as (?P<next>.{1,100}?)\.(?=\]))[^\]]{0,32000}\]"
 )
-_EXAMPLES = "[Example Chat]"
+_EXAMPLES, _SUMMARY = "[Example Chat]", "[Summary:"
 _ROLES = ("user", "assistant")
 
 Task = Literal["reply", "continue", "aside"]
@@ -96,6 +96,8 @@ def _start(messages: Sequence[Message], texts: list[str]) -> tuple[int, list[str
     """Where the history begins, and the members of a group chat."""
     for i, text in enumerate(texts):
         if found := _START.search(text):
+            if messages[i].role == "user" and any(m.role == "assistant" for m in messages[:i]):
+                continue  # A player's own words.
             members = [_name(name, CHARACTER) for name in found[1].split(", ")] if found[1] else []
             # Merged into one message, a history can no longer be told from its prompt.
             if messages[i].role != "user" or len(messages) == 1:
@@ -138,6 +140,6 @@ def _name(*names: str | None) -> str:
 
 def _card(prompt: list[str], character: str) -> list[str]:
     parts = [part for text in prompt if (part := _MAIN.sub("", text).strip())]
-    parts = [part for part in parts if not _START.fullmatch(part)]
+    parts = [part for part in parts if not (_START.fullmatch(part) or part.startswith(_SUMMARY))]
     name = fold(character)
     return [part for part in parts if name in part.casefold()] or parts

@@ -48,8 +48,10 @@ class Match:
 
 
 def match(chat: Chat, said: Sequence[Said]) -> Match:
+    """Of the chat A B C D E F G and the history B c D F H: c is an edit, E is deleted, G dropped,
+    and H new. A is only cut off."""
     notes = {line.digest for line in chat.lines if line.kind == "i"}
-    lines = [line for line in chat.lines if line.kind != "i"]
+    lines = [line for line in chat.lines if line.kind not in "ix"]
     doubled = {id(line) for two in pairwise(said) if all(s.by_player for s in two) for line in two}
     said = [line for line in said if not (line.digest in notes and id(line) in doubled)]
     runs = _shared_runs(lines, said)
@@ -75,9 +77,9 @@ def match(chat: Chat, said: Sequence[Said]) -> Match:
     found.dropped, found.new = lines[at + size :], said[at_said + size :]
     found.reached = at_said + size
     later = {line.digest for line in [*unplaced, *found.new] if id(line) in doubled}
-    for line in [*found.deleted, *found.dropped]:
-        if line.digest in later and _is_doubled(line, lines):
-            found.moved.append(line)
+    left = [line for line in [*found.deleted, *found.dropped] if _is_doubled(line, lines)]
+    # While a chat is shorter than an instruction's distance from the end, that comes first.
+    found.moved = [line for line in [*lines[: min(first, 1)], *left] if line.digest in later]
     found.deleted = [line for line in found.deleted if line not in found.moved]
     found.dropped = [line for line in found.dropped if line not in found.moved]
     found.new = [line for line in found.new if all(line.digest != m.digest for m in found.moved)]

@@ -58,20 +58,27 @@ async def reply(
         async with aclosing(model.speak(messages, speaker.story)) as speech:
             async for written in speech:
                 said = own_words(written, character.name, others, whole=False)
-                if said.startswith(shown) and said != shown:
-                    yield Delta(text=said[len(shown) :])
+                if more := _more(shown, said):
+                    yield Delta(text=more)
                     shown = said
 
     if not (said := own_words(written, character.name, others, whole=True)[:LONGEST_TEXT]):
         raise Unavailable(f"The chat model {model.name} said nothing. Ask again.")
-    if said.startswith(shown) and said != shown:
-        yield Delta(text=said[len(shown) :])
+    if more := _more(shown, said):
+        yield Delta(text=more)
     seen = speaker.last.seen if speaker.last and not request.text else None
     event = NewEvent.model_construct(
         id=id, text=said, actor=character.name, witnesses=_witnesses(request, seen), at=request.at
     )
     appended = await store.log.append_reply(story, event, speaker)
     yield Replied(id=id, position=appended.position, text=said)
+
+
+def _more(shown: str, said: str) -> str:
+    """With no tag to open it, thinking is known only at its end. The answer then starts afresh."""
+    if said.startswith(shown):
+        return said[len(shown) :]
+    return "" if shown.startswith(said) else f"\n\n{said}"
 
 
 def _stored(speaker: Speaker, request: ReplyRequest) -> Replied:

@@ -12,8 +12,7 @@ local key, lines = kept(story, ':chat:' .. args.chat), args.lines
 
 for _, change in ipairs(args.changes) do
   local at = call('LPOS', key, change.was, 'RANK', -1)
-  if at and change.now then call('LSET', key, at, change.now) end
-  if at and not change.now then call('LREM', key, -1, change.was) end
+  if at then call('LSET', key, at, change.now) end
   -- One that an author has retracted or erased stays so, whatever the app still sends.
   local current, row = versions(story, {change.place})[change.place], change.row
   if current and row then
@@ -33,7 +32,11 @@ if #lines > 0 and call('RPUSH', key, unpack(lines)) > args.most_lines then
 end
 
 local chat = story.id .. ':' .. args.chat
-for _, sign in ipairs(args.signs) do call('HSET', ROOT .. 'signs', sign, chat) end
+for _, sign in ipairs(args.signs) do
+  -- A reply that two chats have had is a sign of neither.
+  local shared = sign:sub(1, 1) == 'r' and (call('HGET', ROOT .. 'signs', sign) or chat) ~= chat
+  call('HSET', ROOT .. 'signs', sign, shared and '' or chat)
+end
 if #args.signs > 0 then call('SADD', kept(story, ':signs'), unpack(args.signs)) end
 return cjson.encode({
   story_id = story.id,

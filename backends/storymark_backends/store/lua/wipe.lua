@@ -77,7 +77,9 @@ local function drop_signs()
     local signs = call('SPOP', story.key .. ':signs', BATCH)
     if #signs == 0 then return end
     for i, chat in ipairs(call('HMGET', ROOT .. 'signs', unpack(signs))) do
-      if chat and chat:sub(1, ID) == id then call('HDEL', ROOT .. 'signs', signs[i]) end
+      if chat == '' or chat and chat:sub(1, ID) == id then
+        call('HDEL', ROOT .. 'signs', signs[i])
+      end
     end
     spend(3 * #signs)
   end

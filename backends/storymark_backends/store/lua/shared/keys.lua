@@ -22,7 +22,7 @@
 --   model:failing     string  why the last call failed, until one works; index:failing likewise
 --   model:local       string  the URL and key of a worker's local model; it expires
 --   replies           zset    a token for each reply that passes give way to -> when that lapses
---   signs             hash    digests of a chat's lines -> "story:chat" that last had them
+--   signs             hash    digests of a chat's lines -> "story:chat" that last had them, or ""
 --   embedder          string  the id of the embedder in use
 --   embedders         hash    id -> its vector for a fixed text, by which it is known again
 --   embedders:last    hash    name -> the id that it last had
