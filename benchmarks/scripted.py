@@ -25,7 +25,7 @@ class Call:
     @property
     def task(self) -> str:
         """The last message: all that is not instructions and examples."""
-        return str(self.body["messages"][-1]["content"])
+        return str(self.body["messages"][-1].get("content"))
 
     @property
     def tokens(self) -> int:

@@ -11,8 +11,9 @@ from benchmarks.scripted import scripted_model
 from storymark import Client
 from storymark.launcher.background import background
 from storymark.launcher.redis_server import embedded_redis
+from tests.chat_app import ChatApp, fresh_reply
 from tests.in_process import in_process
-from tests.support import Story, echo, settings_for, until
+from tests.support import Story, echo, script, settings_for, until
 
 hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis_settings.load_profile("seeded")
@@ -96,3 +97,17 @@ def deploy(tmp_path, own_model, spare_redis, empty_redis):
     return lambda **more: in_process(
         settings_for(tmp_path, own_model, redis_url=spare_redis, **more)
     )
+
+
+@pytest.fixture
+def open_chat(url, client, model):
+    model.script = script(Chat=fresh_reply)
+    return lambda **options: ChatApp(url, client, **options)
+
+
+@pytest.fixture(params=["by its history", "by its headers"])
+def app(request, open_chat, story):
+    """A chat app, three turns into a chat."""
+    app = open_chat(**{"story": story.name} if request.param == "by its headers" else {})
+    app.send(f"Hello, {secrets.token_hex(4)}.", "A room, please.", "How much?")
+    return app

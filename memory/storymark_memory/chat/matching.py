@@ -15,6 +15,9 @@ OPENING, WINDOW = 2, 8
 SURE = 8
 """Shared lines that identify a chat, however much else a history holds."""
 
+Run = tuple[int, int, int]
+"""Lines that both have: where they start in the chat and in the history, and how many."""
+
 
 @dataclass
 class Match:
@@ -54,7 +57,7 @@ def match(chat: Chat, said: Sequence[Said]) -> Match:
     lines = [line for line in chat.lines if line.kind not in "ix"]
     doubled = {id(line) for two in pairwise(said) if all(s.by_player for s in two) for line in two}
     said = [line for line in said if not (line.digest in notes and id(line) in doubled)]
-    runs = _shared_runs(lines, said)
+    runs = _until_one_is_back(_shared_runs(lines, said), chat, lines, said)
     if not runs:
         return Match(chat, new=said)
 
@@ -97,8 +100,8 @@ def pair(gone: Sequence[Line], come: Sequence[Said]) -> tuple[list[tuple[Line, S
     return pairs, left
 
 
-def _shared_runs(lines: Sequence[Line], said: Sequence[Said]) -> list[tuple[int, int, int]]:
-    """Where each starts on either side, and its length. Of equal ones, the latest counts."""
+def _shared_runs(lines: Sequence[Line], said: Sequence[Said]) -> list[Run]:
+    """Of equal ones, the latest counts."""
     old, new = [line.digest for line in lines[::-1]], [line.digest for line in said[::-1]]
     blocks = SequenceMatcher(None, old, new).get_matching_blocks()[-2::-1]
     runs = [(len(old) - at - size, len(new) - at_said - size, size) for at, at_said, size in blocks]
@@ -108,6 +111,19 @@ def _shared_runs(lines: Sequence[Line], said: Sequence[Said]) -> list[tuple[int,
         if any(line.kind != "p" for line in lines[at : at + size]):
             break
         runs.pop()
+    return runs
+
+
+def _until_one_is_back(
+    runs: list[Run], chat: Chat, lines: Sequence[Line], said: Sequence[Said]
+) -> list[Run]:
+    """A log takes nothing in between, so all that follows a deleted line's return is new."""
+    for n, ((at, at_said, size), (upto, upto_said, _)) in enumerate(pairwise(runs), 1):
+        come = {line.digest for line in said[at_said + size : upto_said]}
+        gap = range(lines[at + size - 1].place, lines[upto].place)
+        deleted = (line.digest for line in chat.lines if line.kind == "x" and line.place in gap)
+        if len(come) > upto - at - size and come.intersection(deleted):
+            return runs[:n]
     return runs
 
 
