@@ -23,6 +23,7 @@ def serve(file: str, port: int, key: str) -> None:
     # Each kind of prompt opens with its own examples; keeping those read saves seconds a call.
     params.cache_ram_mib = 2048
     params.cpuparams.n_threads = params.cpuparams_batch.n_threads = min(os.cpu_count() or 1, 8)
+    params.sampling.temp = 0.4  # For replies, which name none. Any higher, and it strays.
     # A small model falls into repeating a sentence. DRY sampling breaks that, and spares JSON.
     params.sampling.dry_multiplier = 0.8
     params.sampling.dry_allowed_length = 5

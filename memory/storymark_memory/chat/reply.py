@@ -123,7 +123,7 @@ def _turns(scene: Sequence[Event], name: str, own: set[str]) -> list[dict[str, s
         turns.append({"role": "assistant" if is_own else "user", "content": "\n".join(lines)})
     if not turns or turns[0]["role"] == "assistant":
         turns.insert(0, {"role": "user", "content": "(The scene opens.)"})
-    cue = f"(What does {text.flat(name)} say? Give only those words.)"
+    cue = f"(Answer as {text.flat(name)}, from memory. Give only the words.)"
     if turns[-1]["role"] == "assistant":
         turns.append({"role": "user", "content": cue})
     else:
