@@ -12,9 +12,9 @@ from statistics import median
 from playwright.sync_api import sync_playwright
 
 from benchmarks.changes import PERSONA
-from benchmarks.slow_log import longest_script
 from benchmarks.data import table_talk
 from benchmarks.rig import Rig, rig
+from benchmarks.slow_log import longest_script
 from benchmarks.speed import lines_of
 from benchmarks.stand_in import StandIn
 from storymark_schemas.events import NewEvent

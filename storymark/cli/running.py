@@ -60,7 +60,7 @@ def _serve(host: str, port: int, *, with_worker: bool) -> None:
     from storymark_backends.settings import Settings
 
     def ready(url: str, settings: Settings) -> None:
-        print(f"Storymark is listening on {url} (the inspector; the reference is at /docs)", flush=True)
+        print(f"Storymark is listening on {url} (inspector at /, reference at /docs)", flush=True)
         if with_worker and not settings.model:
             output.note("No model is set: recall serves quotes and recent events only.")
             output.note("For more, start it with STORYMARK_MODEL=local, or name another model.")
