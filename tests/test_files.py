@@ -1,7 +1,11 @@
+from contextlib import closing
+
 import pytest
 
 from storymark import InvalidInput
-from storymark_producers.files import read_events
+from storymark_producers import files
+from storymark_producers.files.reading import Reading
+from storymark_producers.files.spool import Spool
 from storymark_producers.importing import import_file
 
 SCRIPT = "MIRA: Who is there?\nThe door creaks.\nOLD TOM: Me. It is 10:30.\nMIRA: Who is there?\n"
@@ -18,8 +22,11 @@ def write(tmp_path):
     return write
 
 
-def read(path):
-    return [event for _, event, _ in read_events(path)]
+def read(path, **options):
+    with closing(Spool()) as spool:
+        for line in files.read(path, Reading(**options)):
+            spool.add(line)
+        return [event for event, _ in spool]
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ from io import TextIOWrapper
 
 from typer import Typer
 
-from storymark.cli import characters, chat, events, keys, running, stories
+from storymark.cli import characters, chat, events, importing, keys, running, stories
 
 app = Typer(
     help="Long-term memory for role-playing characters.",
@@ -16,6 +16,7 @@ app = Typer(
 for _title, _module in [
     ("Running", running),
     ("Stories", stories),
+    ("Stories", importing),
     ("Events and pins", events),
     ("Characters", characters),
     ("Characters", chat),

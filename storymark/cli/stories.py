@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, BadParameter, Option, Typer, confirm
 
-from storymark.cli.common import Json, Url, connect, counted, note, result
+from storymark.cli.common import Json, Url, connect, counted, result
 
 app = Typer()
 
@@ -52,35 +52,6 @@ def retry(
     with connect(url) as client:
         steps = client.retry(story)
     result({"steps": steps}, json, f"Queued {counted(steps, 'step')} again.")
-
-
-@app.command("import")
-def import_(
-    file: Annotated[Path, Argument(help="JSONL events, `NAME: line` lines, or an export.")],
-    story: Annotated[str, Option(help="The story to add them to; for an export, a new one.")],
-    url: Url = None,
-    json: Json = False,
-) -> None:
-    """Add a file's events to a story. Importing it again adds only what is new."""
-    from storymark import output
-    from storymark_producers.importing import Imported, import_file
-
-    with connect(url) as client, output.progress() as bar:
-        task = bar.add_task("Importing", total=None)
-
-        def show(so_far: Imported) -> None:
-            done = so_far.added + so_far.edited + so_far.duplicates
-            bar.update(task, total=so_far.events, completed=done)
-
-        done = import_file(client, story, file, show)
-    if not isinstance(done, Imported):
-        memory = counted(done.records, "record")
-        return result(done, json, f"Made {story}, up to position {done.position:,}, with {memory}.")
-    for title in done.titles:
-        note(f"Left out as a title: {title}")
-    edited = f", and edited {done.edited:,}" * bool(done.edited)
-    added = f"Added {counted(done.added, 'event')} to {story}{edited}"
-    return result(done, json, f"{added}; {done.duplicates:,} were there already.")
 
 
 @app.command()

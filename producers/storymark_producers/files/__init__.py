@@ -1,71 +1,72 @@
-"""Reading story files. Each format turns numbered lines into the fields of events."""
+"""Reading story files. A file's format is known by what it holds."""
 
 import re
-from collections import Counter
-from collections.abc import Callable, Iterator
-from itertools import chain, islice
+from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
 
-from pydantic import ValidationError
-
-from storymark_producers.files import jsonl, script
+from storymark_producers.files import (
+    card_files,
+    cards,
+    discord,
+    jsonl,
+    openai,
+    script,
+    sillytavern,
+    text,
+)
+from storymark_producers.files.cards import Card
+from storymark_producers.files.reading import Line, Reading
 from storymark_schemas.errors import InvalidInput
-from storymark_schemas.events import NewEvent
-from storymark_schemas.fields import digest
-
-# An id is made from the event and from this many at the file's start. So it outlasts renaming,
-# growing and later edits, while "Yes." in another episode's file is still another event.
-OPENING = 10
 
 _JSON = re.compile(r'\s*(\[\s*(\{|$)|\{\s*("|$))')
+_DISCORD_AS_TEXT = re.compile(r"=+\nGuild: |AuthorID,Author,Date,")
+_HTML = re.compile(r"\s*<(!doctype )?html", re.I)
 
 
 def is_export(path: Path) -> bool:
-    return path.is_file() and any(
-        '"storymark_export"' in line[:40] for _, line in islice(_lines(path), 1)
-    )
+    return b'"storymark_export"' in _start(path)
 
 
-def read_events(
-    path: Path, on_title: Callable[[str], None] = lambda _: None
-) -> Iterator[tuple[int, NewEvent, bool]]:
-    """Each event, between its line number and whether the file gave its id.
-
-    Any other id is the same every time.
-    """
-    opening, repeats = "", Counter[str]()
-    for count, (number, fields) in enumerate(_fields(path, on_title)):
-        try:
-            event = NewEvent.model_validate(fields)
-        except ValidationError as error:
-            raise InvalidInput.of(error.errors(), f"line {number}") from None
-        if count < OPENING:
-            opening = digest(opening + event.fingerprint())
-        if not (has_id := event.id is not None):
-            content = digest(opening + event.fingerprint())
-            repeats[content] += 1
-            event.id = content if repeats[content] == 1 else f"{content}-{repeats[content]}"
-        yield number, event, has_id
+def read(path: Path, reading: Reading) -> Card | Iterator[Line]:
+    if card_files.is_packed(_start(path)):
+        with path.open("rb") as file:
+            return cards.read_file(file, reading)
+    head = text.head(path)
+    if path.suffix.lower() in (".jsonl", ".ndjson", ".json") or _JSON.match(head):
+        return discord.read(path, reading) if discord.is_export(head) else _json(path, reading)
+    # These would pass for scripts, with the wrong speakers.
+    if _DISCORD_AS_TEXT.match(head) or _HTML.match(head):
+        raise InvalidInput("it is HTML, or a Discord export as text or CSV. Export it as JSON.")
+    events = script.read(text.lines(path), reading.titles.append)
+    return (Line(f"line {number}", fields) for number, fields in events)
 
 
-def _fields(path: Path, on_title: Callable[[str], None]) -> Iterator[tuple[int, object]]:
-    lines = _lines(path)
-    first = next((line for line in lines if line[1].strip()), None)
-    if first:
-        is_json = path.suffix.lower() in (".jsonl", ".ndjson", ".json") or _JSON.match(first[1])
-        rest = chain([first], lines)
-        yield from jsonl.read(rest) if is_json else script.read(rest, on_title)
+def _json(path: Path, reading: Reading) -> Card | Iterator[Line]:
+    rest = text.values(path)
+    if not (first := next(rest, None)):
+        return iter(())
+    value, values = first[1], chain([first], rest)
+    if isinstance(value, dict) and "text" in value:
+        return jsonl.read(values)
+    if sillytavern.is_chat(value):
+        return sillytavern.read(values, reading)
+    if openai.is_chat(value):
+        return openai.read(values, reading)
+    if cards.is_card(value):
+        if second := next(rest, None):
+            raise InvalidInput(f"line {second[0]} follows a card. Give each card its own file.")
+        return cards.read(value, reading)
+    if path.suffix.lower() == ".json" and not isinstance(value, list):
+        raise InvalidInput(
+            "its JSON is not a Discord export, a SillyTavern chat, OpenAI messages, a character "
+            'card, a lorebook, or events such as {"text": "..."}.'
+        )
+    return jsonl.read(values)
 
 
-def _lines(path: Path) -> Iterator[tuple[int, str]]:
-    not_utf8 = InvalidInput("it is not UTF-8 text. Save it as UTF-8.")
-    try:
-        with path.open(encoding="utf-8-sig") as file:
-            for number, line in enumerate(file, 1):
-                if "\0" in line:
-                    raise not_utf8
-                yield number, line.rstrip("\n")
-    except UnicodeDecodeError:
-        raise not_utf8 from None
-    except OSError as error:
-        raise InvalidInput(f"{error.strerror}.") from None
+def _start(path: Path) -> bytes:
+    if path.exists() and not path.is_file():
+        raise InvalidInput("it is not a file.")  # A pipe could not be read a second time.
+    with path.open("rb") as file:
+        return file.read(40)

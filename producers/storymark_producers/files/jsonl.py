@@ -2,22 +2,15 @@
 
 from collections.abc import Iterable, Iterator
 
-import orjson
-
+from storymark_producers.files.reading import Line
 from storymark_schemas.errors import InvalidInput
+from storymark_schemas.events import NewEvent
+
+_ALL = tuple(NewEvent.model_fields)
 
 
-def read(lines: Iterable[tuple[int, str]]) -> Iterator[tuple[int, object]]:
-    for number, line in lines:
-        if not line.strip():
-            continue
-        try:
-            fields = orjson.loads(line)
-        except orjson.JSONDecodeError as error:
-            raise InvalidInput(
-                f"line {number} is not valid JSON: {error.msg} at column {error.colno}. "
-                "Each line must hold one whole event."
-            ) from None
+def read(values: Iterable[tuple[int, object]]) -> Iterator[Line]:
+    for number, fields in values:
         if not isinstance(fields, dict):
             raise InvalidInput(f'line {number} must be one event, such as {{"text": "..."}}.')
-        yield number, fields
+        yield Line(f"line {number}", fields, revises=() if fields.get("id") is None else _ALL)

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 
 from storymark_schemas.errors import InvalidInput
+from storymark_schemas.fields import LONGEST_TEXT
 
 MOST_NAME_WORDS = 4
 LONGEST_TITLE = 80
@@ -51,6 +52,11 @@ def _events(lines: Iterable[tuple[int, str]]) -> Iterator[tuple[int, dict[str, s
         speech = _speech(line)
         if event and not speech and (not event["text"] or (open_ended and _goes_on(event, line))):
             event["text"] = f"{event['text']} {line.strip()}".lstrip()
+            if len(event["text"]) > LONGEST_TEXT:
+                raise InvalidInput(
+                    f"line {start} runs on for over {LONGEST_TEXT:,} characters, the limit. "
+                    "Break it up with an empty line."
+                )
         else:
             if event:
                 yield start, event
