@@ -101,6 +101,34 @@ def test_another_file_keeps_the_lines_that_it_shares_with_the_first(story, write
     assert import_file(story.client, story.name, write("TOM: Later.\n" + SCRIPT)).added == 5
 
 
+def lines(word, count):
+    return "".join(f"MIRA: {word} {n}.\n" for n in range(count))
+
+
+@pytest.mark.parametrize("opening", [1, 12, 40])
+def test_two_files_that_open_alike_share_no_events_and_each_can_grow(story, write, opening):
+    one, two = (lines("Theme", opening) + lines(word, 3) + "TOM: Bye.\n" for word in "AB")
+    for script in (one, two):
+        assert import_file(story.client, story.name, write(script)).added == opening + 4
+    for script in (one, two):
+        assert import_file(story.client, story.name, write(script + "TOM: Wait!")).added == 1
+
+
+@pytest.mark.parametrize("line", [1, 20, 29])
+def test_a_corrected_line_is_added_and_doubles_no_other(story, write, line):
+    script = lines("Line", 30)
+    import_file(story.client, story.name, write(script))
+    corrected = script.replace(f"Line {line}.", "Other.")
+    assert import_file(story.client, story.name, write(corrected)).added == 1
+    assert import_file(story.client, story.name, write(lines("Line", 10))).added == 0
+
+
+def test_a_grown_file_brings_back_nothing_that_was_erased(story, write):
+    import_file(story.client, story.name, write(SCRIPT))
+    story.erase_actor("Mira")
+    assert import_file(story.client, story.name, write(SCRIPT + "TOM: Gone.")).added == 1
+
+
 @pytest.mark.parametrize(
     ("content", "said"),
     [
