@@ -101,6 +101,16 @@ def test_another_file_keeps_the_lines_that_it_shares_with_the_first(story, write
     assert import_file(story.client, story.name, write("TOM: Later.\n" + SCRIPT)).added == 5
 
 
+def test_events_may_come_as_one_list(write):
+    listed = "[\n" + JSONL.strip().replace("\n", ",\n") + "\n]"
+    assert read(write(listed, "list.jsonl")) == read(write(JSONL))
+
+
+def test_another_form_of_accents_or_spaces_makes_no_new_event(story, write):
+    import_file(story.client, story.name, write("MIRA: A caf\u00e9."))
+    assert import_file(story.client, story.name, write("MIRA: A\u00a0cafe\u0301.")).added == 0
+
+
 def lines(word, count):
     return "".join(f"MIRA: {word} {n}.\n" for n in range(count))
 
@@ -136,7 +146,7 @@ def test_a_grown_file_brings_back_nothing_that_was_erased(story, write):
         (JSONL + '{"text": ""}', "line 3: text: must not be empty"),
         (JSONL + '{"text": "a", "speaker": "b"}', "line 3: speaker: unknown field"),
         ('{"id": 1, "text": "a"}\n{"id": 1, "text": "b"}', "line 2: an earlier event has the id"),
-        ('[{"text": "a"}]', "line 1 must be one event"),
+        ('[{"text": "a"}, 1]', "item 2 of the list at line 1 must be one event"),
         ("Just some prose.", "no line reads `NAME: what is said`"),
         (SCRIPT.encode("utf-16"), "not UTF-8"),
         (SCRIPT.encode("utf-16-le"), "not UTF-8"),

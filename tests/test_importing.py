@@ -197,7 +197,11 @@ def test_a_long_chat_goes_on_through_the_proxy_with_nothing_doubled(story, bring
 
 
 def test_openai_messages_read_alike_in_any_container(write):
-    parts = [{"type": "text", "text": "A."}, {"type": "image_url"}, {"type": "text", "text": "B."}]
+    parts = [
+        {"type": "text", "text": "A."},
+        {"type": "image_url"},
+        {"type": "input_text", "text": "B."},
+    ]
     messages = [
         {"role": "developer", "content": "Narrate."},
         user(parts),

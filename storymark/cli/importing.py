@@ -91,7 +91,8 @@ def _sync(client: Client, story: str, names: list[str]) -> None:
     from storymark_schemas.fields import fold
 
     if not names:
-        return note("The file names nobody to sync. Name someone with --character.")
+        note("The file names nobody to sync. Name someone with --character.")
+        return
     for name in names:
         estimate = client.sync(story, name)
         cost = f"{counted(estimate.calls, 'model call')} and {estimate.input_tokens:,} input tokens"
@@ -104,14 +105,12 @@ def _sync(client: Client, story: str, names: list[str]) -> None:
             views = [v for v in status.views if fold(v.character) in folded and not v.audience]
             total, covered = sum(v.events for v in views), sum(v.covered for v in views)
             bar.update(task, total=total, completed=covered)
-            if covered < total and status.degraded:
+            is_queued = any(view.waiting is not None for view in views)
+            if status.degraded and (is_queued or covered < total):
                 raise Unavailable(f"The file is imported, but not yet read. {status.degraded}")
-            if all(view.waiting is None for view in views):
+            if not is_queued:
                 break
-            if not client.health().workers:
-                raise Unavailable("The file is imported, but no worker is running to read it.")
             time.sleep(POLL_SECONDS)
     for view in views:
         why = " `storymark status` says what is left." * (view.covered < view.events)
         note(f"{view.character} has read {view.covered:,} of {counted(view.events, 'event')}.{why}")
-    return None

@@ -55,9 +55,9 @@ def _json(path: Path, reading: Reading) -> Card | Iterator[Line]:
         return openai.read(values, reading)
     if cards.is_card(value):
         if second := next(rest, None):
-            raise InvalidInput(f"line {second[0]} follows a card. Give each card its own file.")
+            raise InvalidInput(f"{second[0]} follows a card. Give each card its own file.")
         return cards.read(value, reading)
-    if path.suffix.lower() == ".json" and not isinstance(value, list):
+    if path.suffix.lower() == ".json":
         raise InvalidInput(
             "its JSON is not a Discord export, a SillyTavern chat, OpenAI messages, a character "
             'card, a lorebook, or events such as {"text": "..."}.'

@@ -85,7 +85,7 @@ def read(path: Path, reading: Reading) -> Iterator[Line]:
             line = text.line_of(path, "messages", index)
             raise InvalidInput.of(error.errors(), f"the message at line {line}") from None
         if message.type not in SPOKEN:
-            reading.left_out["notices"] += 1
+            reading.left_out[f"notices of the type {message.type}"] += 1
         elif not (said := _said(message)):
             reading.left_out["messages with no text"] += 1
         elif _PLURALKIT_COMMAND.match(said):

@@ -9,8 +9,8 @@ from storymark_schemas.events import NewEvent
 _ALL = tuple(NewEvent.model_fields)
 
 
-def read(values: Iterable[tuple[int, object]]) -> Iterator[Line]:
-    for number, fields in values:
+def read(values: Iterable[tuple[str, object]]) -> Iterator[Line]:
+    for where, fields in values:
         if not isinstance(fields, dict):
-            raise InvalidInput(f'line {number} must be one event, such as {{"text": "..."}}.')
-        yield Line(f"line {number}", fields, revises=() if fields.get("id") is None else _ALL)
+            raise InvalidInput(f'{where} must be one event, such as {{"text": "..."}}.')
+        yield Line(where, fields, revises=() if fields.get("id") is None else _ALL)

@@ -33,11 +33,11 @@ def is_chat(first: object) -> bool:
     return _is_header(first) or (isinstance(first, dict) and "mes" in first)
 
 
-def read(values: Iterable[tuple[int, object]], reading: Reading) -> Iterator[Line]:
-    for number, value in values:
+def read(values: Iterable[tuple[str, object]], reading: Reading) -> Iterator[Line]:
+    for where, value in values:
         if _is_header(value):
             continue
-        message = checked(_Message, value, where := f"line {number}")
+        message = checked(_Message, value, where)
         extra, text = message.extra or _Extra(), message.mes or ""
         text = (text if message.is_user else without_thinking(text)).strip()
         if extra.type in _NOTICES or extra.tool_invocations:

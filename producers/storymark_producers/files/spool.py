@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from hashlib import blake2b
+from unicodedata import normalize
 
 from storymark_producers.files.reading import Line, checked
 from storymark_schemas.errors import InvalidInput
@@ -45,7 +46,7 @@ class Spool:
 
     def add(self, line: Line) -> None:
         event = checked(NewEvent, line.fields, line.where)
-        fingerprint, is_loose = event.fingerprint(), not (event.id or line.stamp)
+        fingerprint, is_loose = _fingerprint(event), not (event.id or line.stamp)
         id = event.id or (fingerprint if is_loose else digest(f"{line.stamp}\n{fingerprint}"))
         row = (is_loose, fingerprint, line.order, " ".join(line.revises), event.model_dump_json())
         insert = "INSERT OR IGNORE INTO events VALUES (?, ?, ?, 1, ?, ?, ?)"
@@ -86,6 +87,13 @@ class Spool:
             event = NewEvent.model_validate_json(body)
             event.id = f"{file}-{id}" if is_loose else id
             yield event, revises.split()
+
+
+def _fingerprint(event: NewEvent) -> str:
+    """An editor may save accents and spaces in another form, which makes no new event."""
+    if (text := normalize("NFKC", event.text)) != event.text:
+        event = event.model_copy(update={"text": text})
+    return event.fingerprint()
 
 
 @dataclass

@@ -18,13 +18,11 @@ TOO_LARGE = f"is larger than {LARGEST >> 20} MB, the limit"
 DEEPEST = 5000
 HEAD = 2**16
 
-_NOT_UTF8 = "it is not UTF-8 text. Save it as UTF-8."
-
 
 def head(path: Path) -> str:
     with _opened(path) as file:
         if "\0" in (text := file.read(HEAD)):
-            raise InvalidInput(_NOT_UTF8)
+            raise InvalidInput("it is not UTF-8 text, for it holds zero bytes. Save it as UTF-8.")
         return text
 
 
@@ -38,12 +36,22 @@ def lines(path: Path) -> Iterator[tuple[int, str]]:
             yield number, line.rstrip("\n")
 
 
-def values(path: Path) -> Iterator[tuple[int, Any]]:
-    """Each JSON value with its line, whether the file has one on each line or one in all."""
+def values(path: Path) -> Iterator[tuple[str, Any]]:
+    """Each JSON value after its place, whether they are in a list or one on each line."""
+    for number, value in _documents(path):
+        if isinstance(value, list):
+            for count, item in enumerate(value, 1):
+                yield f"item {count} of the list at line {number}", item
+        else:
+            yield f"line {number}", value
+
+
+def _documents(path: Path) -> Iterator[tuple[int, Any]]:
     filled = ((number, line) for number, line in lines(path) if line.strip())
     if not (first := next(filled, None)):
         return
-    if path.suffix.lower() in (".jsonl", ".ndjson") or _is_whole(first[1]):
+    is_jsonl = path.suffix.lower() in (".jsonl", ".ndjson") and first[1].strip() not in "[{"
+    if is_jsonl or _is_whole(first[1]):
         yield from ((number, parsed(line, number)) for number, line in chain([first], filled))
     elif path.stat().st_size > LARGEST:
         raise InvalidInput(f"line {first[0]} is no whole JSON value, and the file {TOO_LARGE}.")
@@ -122,4 +130,4 @@ def _opened(path: Path) -> Iterator[TextIO]:
         with path.open(encoding="utf-8-sig") as file:
             yield file
     except UnicodeDecodeError:
-        raise InvalidInput(_NOT_UTF8) from None
+        raise InvalidInput("it is not UTF-8 text. Save it as UTF-8.") from None
