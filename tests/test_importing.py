@@ -260,6 +260,14 @@ def test_a_cards_lore_is_its_characters_and_a_lorebooks_is_everyones(story, brin
     assert "Mira hid a key." in story.recall("Mira").prompt
 
 
+def test_lore_keeps_its_order_and_ids_however_it_is_saved():
+    def ids(entries):
+        book = {"entries": {uid: {"content": content} for uid, content in entries.items()}}
+        return [pin.id for pin in cards.read(book, Reading()).lore]
+
+    assert ids({"10": "Inn.", "9": "Cafe\u0301."}) == ids({"9": "Caf\u00e9.", "10": "Inn."})
+
+
 def test_lore_that_was_unpinned_does_not_come_back(story, bring):
     bring({"spec": "lorebook_v3", "data": BOOK})
     story.unpin(story.pins()[0].id)

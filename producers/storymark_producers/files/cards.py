@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 from typing import Any, BinaryIO
+from unicodedata import normalize
 
 from pydantic import AliasChoices, BaseModel, ConfigDict, Field, field_validator
 
@@ -47,7 +48,9 @@ class _Book(_Written):
     @classmethod
     def _listed(cls, entries: object) -> object:
         """World Info keys them by number."""
-        return list(entries.values()) if isinstance(entries, dict) else entries
+        if isinstance(entries, dict):
+            return [entries[uid] for uid in sorted(entries, key=lambda uid: (len(uid), uid))]
+        return entries
 
 
 class _Character(_Written):
@@ -115,7 +118,7 @@ def _lore(book: _Book, owner: str | None, called: str | None, reading: Reading) 
         folded = text.casefold()
         if unsaid := [word for word in words if word.casefold() not in folded]:
             text = f"({', '.join(unsaid)}) {text}"
-        id = "lore-" + digest(f"{fold(owner or '')}\n{text}")
+        id = "lore-" + digest(f"{fold(owner or '')}\n{normalize('NFKC', text)}")
         fields = {"id": id, "text": text, "witnesses": owner and [owner]}
         pins.append(checked(NewPin, fields, f"lore entry {number}"))
     return pins
