@@ -1,7 +1,11 @@
+from contextlib import closing
+
 import pytest
 
 from storymark import InvalidInput
-from storymark_producers.files import read_events
+from storymark_producers import files
+from storymark_producers.files.reading import Reading
+from storymark_producers.files.spool import Spool
 from storymark_producers.importing import import_file
 
 SCRIPT = "MIRA: Who is there?\nThe door creaks.\nOLD TOM: Me. It is 10:30.\nMIRA: Who is there?\n"
@@ -18,8 +22,11 @@ def write(tmp_path):
     return write
 
 
-def read(path):
-    return [event for _, event, _ in read_events(path)]
+def read(path, **options):
+    with closing(Spool()) as spool:
+        for line in files.read(path, Reading(**options)):
+            spool.add(line)
+        return [event for event, _ in spool]
 
 
 @pytest.mark.parametrize(
@@ -94,6 +101,44 @@ def test_another_file_keeps_the_lines_that_it_shares_with_the_first(story, write
     assert import_file(story.client, story.name, write("TOM: Later.\n" + SCRIPT)).added == 5
 
 
+def test_events_may_come_as_one_list(write):
+    listed = "[\n" + JSONL.strip().replace("\n", ",\n") + "\n]"
+    assert read(write(listed, "list.jsonl")) == read(write(JSONL))
+
+
+def test_another_form_of_accents_or_spaces_makes_no_new_event(story, write):
+    import_file(story.client, story.name, write("MIRA: A caf\u00e9."))
+    assert import_file(story.client, story.name, write("MIRA: A\u00a0cafe\u0301.")).added == 0
+
+
+def lines(word, count):
+    return "".join(f"MIRA: {word} {n}.\n" for n in range(count))
+
+
+@pytest.mark.parametrize("opening", [1, 12, 40])
+def test_two_files_that_open_alike_share_no_events_and_each_can_grow(story, write, opening):
+    one, two = (lines("Theme", opening) + lines(word, 3) + "TOM: Bye.\n" for word in "AB")
+    for script in (one, two):
+        assert import_file(story.client, story.name, write(script)).added == opening + 4
+    for script in (one, two):
+        assert import_file(story.client, story.name, write(script + "TOM: Wait!")).added == 1
+
+
+@pytest.mark.parametrize("line", [1, 20, 29])
+def test_a_corrected_line_is_added_and_doubles_no_other(story, write, line):
+    script = lines("Line", 30)
+    import_file(story.client, story.name, write(script))
+    corrected = script.replace(f"Line {line}.", "Other.")
+    assert import_file(story.client, story.name, write(corrected)).added == 1
+    assert import_file(story.client, story.name, write(lines("Line", 10))).added == 0
+
+
+def test_a_grown_file_brings_back_nothing_that_was_erased(story, write):
+    import_file(story.client, story.name, write(SCRIPT))
+    story.erase_actor("Mira")
+    assert import_file(story.client, story.name, write(SCRIPT + "TOM: Gone.")).added == 1
+
+
 @pytest.mark.parametrize(
     ("content", "said"),
     [
@@ -101,7 +146,7 @@ def test_another_file_keeps_the_lines_that_it_shares_with_the_first(story, write
         (JSONL + '{"text": ""}', "line 3: text: must not be empty"),
         (JSONL + '{"text": "a", "speaker": "b"}', "line 3: speaker: unknown field"),
         ('{"id": 1, "text": "a"}\n{"id": 1, "text": "b"}', "line 2: an earlier event has the id"),
-        ('[{"text": "a"}]', "line 1 must be one event"),
+        ('[{"text": "a"}, 1]', "item 2 of the list at line 1 must be one event"),
         ("Just some prose.", "no line reads `NAME: what is said`"),
         (SCRIPT.encode("utf-16"), "not UTF-8"),
         (SCRIPT.encode("utf-16-le"), "not UTF-8"),
