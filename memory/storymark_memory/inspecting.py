@@ -5,9 +5,7 @@ from collections.abc import Sequence
 
 from storymark_backends.store import Store
 from storymark_backends.store.inspection import Inspection
-from storymark_backends.store.log import no_such_story
-from storymark_backends.store.views import View, past_the_head
-from storymark_memory.listing import KINDS
+from storymark_memory.listing import KINDS, view_at
 from storymark_schemas.errors import InvalidInput, NotFound
 from storymark_schemas.inspector import Characters, Glance, Timeline, TimelineEvent, Trace
 from storymark_schemas.records import (
@@ -63,7 +61,7 @@ async def glance(
     store: Store, story: str, names: Sequence[str], after: Sequence[str], as_of: int | None
 ) -> Glance:
     cursors = dict(map(_cursor, after))
-    view = await _view(store, story, names, as_of)
+    view = await view_at(store, story, names, as_of)
     remembered = await store.views.recall(story, names, demand=False, as_of=as_of)
     records: list[AnyRecord] = []
     next = {}
@@ -97,7 +95,7 @@ async def glance(
 async def trace(
     store: Store, story: str, names: Sequence[str], id: str, after: str | None, as_of: int | None
 ) -> Trace:
-    inspection, view = Inspection(store.connection), await _view(store, story, names, as_of)
+    inspection, view = Inspection(store.connection), await view_at(store, story, names, as_of)
     match await inspection.memories(view, [id], as_of):
         case [BookmarkRecord() | FactRecord() | InsightRecord() as memory]:
             found = Trace(facts=[], events=[], versions=[], next=None)
@@ -113,15 +111,6 @@ async def trace(
     cites = dict.fromkeys(cite for cited in (memory, *found.facts) for cite in cited.cites)
     found.events = await inspection.events(view, list(cites)[:MOST_CITED], as_of)
     return found
-
-
-async def _view(store: Store, story: str, names: Sequence[str], as_of: int | None) -> View:
-    opened = await store.views.open(story, names, as_of)
-    if not opened.view.story:
-        raise no_such_story(story)
-    if as_of is not None and as_of > opened.position:
-        raise past_the_head("as_of", story, opened.position)
-    return opened.view
 
 
 def _cursor(after: str) -> tuple[str, str]:

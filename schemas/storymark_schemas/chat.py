@@ -12,6 +12,16 @@ MOST_MESSAGES = 20_000
 VIA = "1.1 storymark"
 """In the `Via` header of each call to a model, so that the proxy can tell a call of our own."""
 
+# The proxy and the importers share these, so that a chat which was imported is known by its lines.
+CHARACTER, PLAYER = "Assistant", "User"
+"""Those whom a chat does not name."""
+THINK, THOUGHT = "<think>", "</think>"
+
+
+def without_thinking(text: str) -> str:
+    """Either tag may be missing."""
+    return text.rpartition(THOUGHT)[2].partition(THINK)[0]
+
 
 class ReplyRequest(Request):
     character: Name = Field(description="Who answers.")

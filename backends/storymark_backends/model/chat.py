@@ -7,7 +7,6 @@ from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from typing import Any
 
-import anyio
 import httpx2
 from pydantic import ValidationError
 
@@ -82,8 +81,7 @@ class ChatModel:
         try:
             yield
         finally:
-            with anyio.CancelScope(shield=True):
-                await self._store.workers.end_reply(token)
+            await self._store.workers.end_reply(token)
 
     @asynccontextmanager
     async def models(self) -> AsyncIterator[Answer]:
@@ -101,10 +99,9 @@ class ChatModel:
             try:
                 yield answer
             finally:
-                if response.is_success:
+                if response.is_success:  # It is paid for, hang-up or no.
                     spend = _or_a_guess(answer, body["messages"])
-                    with anyio.CancelScope(shield=True):  # It is paid for, hang-up or no.
-                        await self._store.workers.spend(story, spend, time.monotonic() - started)
+                    await self._store.workers.spend(story, spend, time.monotonic() - started)
 
     async def speak(self, messages: list[dict[str, str]], story: str) -> AsyncGenerator[str]:
         """All that the model has said so far, as it grows. Raises unless it comes to an end."""

@@ -10,9 +10,9 @@ from storymark_memory.chat import finding, recalling
 from storymark_memory.chat.finding import Whose
 from storymark_memory.chat.history import History, Said
 from storymark_memory.chat.matching import Match, pair
-from storymark_memory.chat.speech import without_thinking
 from storymark_memory.render import render
 from storymark_schemas.characters import NewPersona
+from storymark_schemas.chat import without_thinking
 from storymark_schemas.errors import Conflict, InvalidInput
 from storymark_schemas.events import NewEvent
 from storymark_schemas.fields import LONGEST_TEXT

@@ -7,12 +7,10 @@ from hashlib import blake2b
 from typing import Literal, NamedTuple
 
 from storymark_backends.store.chats import DIGEST
-from storymark_memory.chat.speech import without_thinking
-from storymark_schemas.chat import Message
+from storymark_schemas.chat import CHARACTER, PLAYER, Message, without_thinking
 from storymark_schemas.fields import fold
 
 MOST_SAID = 2000
-CHARACTER, PLAYER = "Assistant", "User"
 
 # SillyTavern's stock prompts, which other apps have taken over.
 _START = re.compile(r"\[Start a new (?:chat|group chat\. Group members: (.{1,2000}?))\]", re.I)

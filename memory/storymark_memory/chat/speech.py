@@ -3,12 +3,7 @@
 import re
 from collections.abc import Iterable
 
-THINK, THOUGHT = "<think>", "</think>"
-
-
-def without_thinking(text: str) -> str:
-    """Either tag may be missing."""
-    return text.rpartition(THOUGHT)[2].partition(THINK)[0]
+from storymark_schemas.chat import THINK, without_thinking
 
 
 def own_words(text: str, name: str, others: Iterable[str], *, whole: bool) -> str:

@@ -8,8 +8,9 @@ from unicodedata import normalize
 from pydantic import AliasChoices, BaseModel, ConfigDict, Field, field_validator
 
 from storymark_producers.files import card_files
-from storymark_producers.files.reading import USER, Reading, checked
+from storymark_producers.files.reading import Reading, checked
 from storymark_schemas.characters import NewPersona
+from storymark_schemas.chat import PLAYER
 from storymark_schemas.errors import InvalidInput
 from storymark_schemas.fields import Name, digest, fold
 from storymark_schemas.pins import NewPin
@@ -128,7 +129,7 @@ def _filled(text: str | None, character: str | None, reading: Reading) -> str:
     def name(macro: re.Match[str]) -> str:
         if given := reading.user if macro["user"] else character:
             return given
-        usual, option = (USER, "--user") if macro["user"] else (ANY_CHARACTER, "--character")
+        usual, option = (PLAYER, "--user") if macro["user"] else (ANY_CHARACTER, "--character")
         note = f'"{usual}" stands for a name that the file leaves open, and {option} gives.'
         if note not in reading.notes:
             reading.notes.append(note)

@@ -2,15 +2,8 @@
 
 from collections.abc import Iterable, Iterator
 
-from storymark_producers.files.reading import (
-    CHARACTER,
-    USER,
-    Line,
-    Reading,
-    checked,
-    without_thinking,
-)
-from storymark_schemas.chat import Message
+from storymark_producers.files.reading import Line, Reading, checked
+from storymark_schemas.chat import CHARACTER, PLAYER, Message, without_thinking
 from storymark_schemas.errors import InvalidInput
 from storymark_schemas.fields import fold
 
@@ -25,7 +18,7 @@ def is_chat(first: object) -> bool:
 
 
 def read(values: Iterable[tuple[str, object]], reading: Reading) -> Iterator[Line]:
-    names = {"user": reading.user or USER, "assistant": reading.character or CHARACTER}
+    names = {"user": reading.user or PLAYER, "assistant": reading.character or CHARACTER}
     for where, value in _messages(values, reading):
         message = checked(Message, value, where)
         role = fold(message.role)

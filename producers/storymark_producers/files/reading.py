@@ -8,9 +8,6 @@ from pydantic import BaseModel, ValidationError
 
 from storymark_schemas.errors import InvalidInput
 
-# As the proxy calls those whom a chat does not name.
-CHARACTER, USER = "Assistant", "User"
-
 
 @dataclass
 class Reading:
@@ -43,8 +40,3 @@ def checked[M: BaseModel](model: type[M], value: object, where: str = "") -> M:
         return model.model_validate(value)
     except ValidationError as error:
         raise InvalidInput.of(error.errors(), where) from None
-
-
-def without_thinking(text: str) -> str:
-    """As the proxy does it, so that a chat which goes on there is known by its lines."""
-    return text.rpartition("</think>")[2].partition("<think>")[0]

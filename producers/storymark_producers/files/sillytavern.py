@@ -4,7 +4,8 @@ from collections.abc import Iterable, Iterator
 
 from pydantic import BaseModel, ConfigDict
 
-from storymark_producers.files.reading import Line, Reading, checked, without_thinking
+from storymark_producers.files.reading import Line, Reading, checked
+from storymark_schemas.chat import without_thinking
 
 _HEADER = {"chat_metadata", "user_name", "character_name"}
 # The values of `extra.type` on what the app itself, or its /comment command, put into a chat.

@@ -15,11 +15,5 @@ end
 local reply = {id = story.id, reached = places[#places], ended = #places < args.limit}
 if args.raw then return object(reply, {entries = fetch(story, 'log', places)}) end
 
-if #places > 0 and not args.pins then
-  local query = {first = places[1], last = places[#places], limit = #places, appended = true}
-  local others, events = {}, {}
-  for _, item in ipairs(scan(story, ':others', query)) do others[item.place] = true end
-  for _, place in ipairs(places) do events[#events + 1] = not others[place] and place or nil end
-  places = events
-end
+if #places > 0 and not args.pins then places = event_places(story, places[1], places[#places]) end
 return object(reply, {entries = entries(story, places)})

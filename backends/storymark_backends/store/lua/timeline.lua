@@ -13,9 +13,7 @@ local last = math.min(args.after and args.after + args.span or args.upto or stor
 local first = args.after and args.after + 1 or math.max(last - args.span + 1, 1)
 local places, held = {}, {}
 if first <= last then
-  local query, others = {first = first, last = last, limit = args.span, appended = true}, {}
-  for _, item in ipairs(scan(story, ':others', query)) do others[item.place] = true end
-  for place = first, last do places[#places + 1] = not others[place] and place or nil end
+  places = event_places(story, first, last)
   held = view and positions(view, first, last, args.span) or places
 end
 return object({first = first, last = last, ended = last == story.head},

@@ -12,9 +12,7 @@ local PAST_SECONDS = 60
 local function parse(member, group)
   local at = #group
   local place = tonumber(member:sub(at + 1, at + DIGITS))
-  if #member == at + DIGITS then
-    return {member = member, place = place, date = place, live = true}
-  end
+  if #member == at + DIGITS then return {member = member, place = place, date = place} end
   return {
     member = member,
     place = place,
@@ -237,6 +235,15 @@ local function scan(story, set, query)
     end
   end
   return unsorted and keep_first(found, query.limit, query.forward) or found
+end
+
+-- The positions in a range whose entries are events.
+local function event_places(story, first, last)
+  local query = {first = first, last = last, limit = last - first + 1, appended = true}
+  local others, places = {}, {}
+  for _, item in ipairs(scan(story, ':others', query)) do others[item.place] = true end
+  for place = first, last do places[#places + 1] = not others[place] and place or nil end
+  return places
 end
 
 -- How many members an `appended` set has from the place `first` on.
